@@ -1,0 +1,1 @@
+"""The `pathwood` command: the only place where services are put together."""

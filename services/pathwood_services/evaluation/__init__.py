@@ -1,0 +1,1 @@
+"""Simulated users and baselines. They reach the services through the client alone."""

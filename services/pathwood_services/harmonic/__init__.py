@@ -1,0 +1,1 @@
+"""Ranking by harmonic dual learning and by `auto`, and label spreading."""

@@ -1,0 +1,1 @@
+"""Collections, items, encoding, search, and the pool that rankers learn on."""

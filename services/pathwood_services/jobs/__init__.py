@@ -1,0 +1,1 @@
+"""Watching and cancelling jobs, and the upkeep that lets them survive crashes."""

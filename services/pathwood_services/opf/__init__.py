@@ -1,0 +1,1 @@
+"""Ranking and classification by Optimum-Path Forest."""

@@ -1,0 +1,1 @@
+"""Searches that remember their marks."""

@@ -1,0 +1,1 @@
+"""Generated from protos/pathwood/v1 by `make protos`."""

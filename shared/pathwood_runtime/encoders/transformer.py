@@ -1,0 +1,171 @@
+"""Write a transformer's weights as an ONNX graph with int8 matrix products, and run it.
+
+A graph takes one image or text. Tokens are (1, count, width) throughout.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from pathwood_learning.arrays import Matrix, Vector
+
+Value: TypeAlias = str
+"""The name of a tensor in the graph."""
+Weights: TypeAlias = Callable[[str], NDArray[np.float32]]
+"""Reads one tensor of a checkpoint."""
+
+_INPUT = "input"
+_FUSED = "com.microsoft"
+_EPSILON = 1e-6
+# Without VNNI, x86 adds pairs of products in 16 bits, where 255 × 64 × 2 is the most that fits.
+_WEIGHT_LEVELS = 64
+
+
+@dataclass(frozen=True)
+class Affine:
+    """`x @ weight.T + bias`, or `x * weight + bias` after a layer norm."""
+
+    weight: NDArray[np.float32]
+    bias: Vector
+
+    @classmethod
+    def read(cls, weights: Weights, name: str) -> "Affine":
+        return cls(weights(f"{name}.weight"), weights(f"{name}.bias"))
+
+    @classmethod
+    def stack(cls, *parts: "Affine") -> "Affine":
+        return cls(
+            np.concatenate([part.weight for part in parts]),
+            np.concatenate([part.bias for part in parts]),
+        )
+
+    def scaled(self, outputs: Vector) -> "Affine":
+        return Affine(self.weight * outputs[:, None], self.bias * outputs)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Attention, then a two-layer perceptron, each after a layer norm and added to its input."""
+
+    attention_norm: Affine
+    query: Affine
+    key: Affine
+    value: Affine
+    mix: Affine
+    perceptron_norm: Affine
+    widen: Affine
+    narrow: Affine
+
+
+class Graph:
+    """Collects layers. Each method adds nodes and returns the name of their result."""
+
+    def __init__(self, *, head_width: int, gelu: Literal["Gelu", "FastGelu"]) -> None:
+        self._head_width = head_width
+        self._gelu = gelu
+        self._inputs: list[onnx.ValueInfoProto] = []
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+
+    def op(self, kind: str, *inputs: Value | NDArray[Any], **attributes: Any) -> Value:
+        """Add any operator. Arrays among its inputs become constants."""
+        names = [given if isinstance(given, str) else self.constant(given) for given in inputs]
+        result = f"{kind}{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, names, [result], result, **attributes))
+        return result
+
+    def constant(self, array: NDArray[Any]) -> Value:
+        name = f"constant{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(array, name))
+        return name
+
+    def input(self, dtype: type[np.generic], shape: Sequence[int]) -> Value:
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self._inputs.append(helper.make_tensor_value_info(_INPUT, kind, shape))
+        return _INPUT
+
+    def patches(self, projection: Affine, grid: int, mean: Vector, deviation: Vector) -> Value:
+        """Take a square uint8 RGB image as input, and project each of its grid × grid patches."""
+        width, _, _, side = projection.weight.shape
+        pixels = self.input(np.uint8, (grid * side, grid * side, 3))
+        cut = self.op("Reshape", pixels, np.array([grid, side, grid, side * 3]))
+        cut = self.op("Transpose", cut, perm=[0, 2, 1, 3])
+        cut = self.op("Reshape", cut, np.array([1, grid * grid, -1]))
+        # Normalising the pixels is linear, so the projection absorbs it.
+        weight = projection.weight.transpose(0, 2, 3, 1) / deviation
+        bias = projection.bias - (weight * mean).sum(axis=(1, 2, 3))
+        layer = Affine(weight.reshape(width, -1) / 255, bias)
+        return self.exact(self.op("Cast", cut, to=onnx.TensorProto.FLOAT), layer)
+
+    def norm(self, tokens: Value, norm: Affine) -> Value:
+        return self.op("LayerNormalization", tokens, norm.weight, norm.bias, epsilon=_EPSILON)
+
+    def token(self, tokens: Value, position: int) -> Value:
+        return self.op("Gather", tokens, np.array([position]), axis=1)
+
+    def exact(self, tokens: Value, layer: Affine) -> Value:
+        """A linear layer in float32."""
+        return self.op("Add", self.op("MatMul", tokens, layer.weight.T), layer.bias)
+
+    def linear(self, tokens: Value, layer: Affine) -> Value:
+        """A linear layer in int8, with a scale for each output and one for all the inputs."""
+        levels, scales = _quantise(layer.weight)
+        return self.op(
+            "DynamicQuantizeMatMul", tokens, levels.T, scales, "", layer.bias, domain=_FUSED
+        )
+
+    def attend(self, queries: Value, keys: Value, values: Value, width: int) -> Value:
+        heads = width // self._head_width
+        return self.op("MultiHeadAttention", queries, keys, values, num_heads=heads, domain=_FUSED)
+
+    def block(self, tokens: Value, block: Block, *, only: int | None = None) -> Value:
+        """Run a block. With `only`, compute that one token, at a sixth of the cost."""
+        normed = asking = self.norm(tokens, block.attention_norm)
+        if only is not None:
+            tokens, asking = self.token(tokens, only), self.token(normed, only)
+        attended = self.attend(
+            self.linear(asking, block.query),
+            self.linear(normed, block.key),
+            self.linear(normed, block.value),
+            len(block.query.bias),
+        )
+        tokens = self.op("Add", tokens, self.linear(attended, block.mix))
+        return self.perceptron(tokens, block.perceptron_norm, block.widen, block.narrow)
+
+    def perceptron(self, tokens: Value, norm: Affine, widen: Affine, narrow: Affine) -> Value:
+        hidden = self.op(self._gelu, self.linear(self.norm(tokens, norm), widen), domain=_FUSED)
+        return self.op("Add", tokens, self.linear(hidden, narrow))
+
+    def save(self, path: Path, **outputs: Value) -> None:
+        """Write the graph, with each output flattened to a vector."""
+        for name, value in outputs.items():
+            flat = self.op("Reshape", value, np.array([-1]))
+            self._nodes.append(helper.make_node("Identity", [flat], [name]))
+        results = [helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, None) for n in outputs]
+        graph = helper.make_graph(self._nodes, path.stem, self._inputs, results, self._constants)
+        opsets = [helper.make_opsetid("", 20), helper.make_opsetid(_FUSED, 1)]
+        onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), path)
+
+
+def load(path: Path) -> onnxruntime.InferenceSession:
+    """Open a graph for many threads to share, each run staying on its caller's thread."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def run(session: onnxruntime.InferenceSession, given: NDArray[Any]) -> dict[str, Vector]:
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(names, {_INPUT: given}), strict=True))
+
+
+def _quantise(weight: Matrix) -> tuple[NDArray[np.int8], Vector]:
+    scales = np.maximum(np.abs(weight).max(axis=-1), 1e-20) / _WEIGHT_LEVELS
+    return np.rint(weight / scales[..., None]).astype(np.int8), scales

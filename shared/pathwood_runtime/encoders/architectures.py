@@ -11,7 +11,6 @@ from pathwood_learning.arrays import Matrix
 from pathwood_runtime.encoders.transformer import Affine, Block, Graph, Value, Weights
 
 _DEPTH = 12
-_HEAD_WIDTH = 64
 _IMAGE_SIDE = 224
 # Extra families, and the number of blocks after which each is read.
 _TAPS = {"early": 3}
@@ -23,7 +22,7 @@ _HALF = np.full(3, 0.5, np.float32)
 def write_dinov2(checkpoint: Path, path: Path) -> None:
     """Write the graph from pixels to the class token, after the last block and at each tap."""
     weights = _open(checkpoint)
-    graph = Graph(head_width=_HEAD_WIDTH, gelu="Gelu")
+    graph = Graph(uneven_tokens=False)
     projection = Affine.read(weights, "embeddings.patch_embeddings.projection")
     grid = _IMAGE_SIDE // projection.weight.shape[-1]
     patches = graph.patches(projection, grid, _IMAGENET_MEAN, _IMAGENET_DEVIATION)
@@ -44,7 +43,7 @@ def write_dinov2(checkpoint: Path, path: Path) -> None:
 def write_siglip_image(checkpoint: Path, path: Path) -> None:
     """Write the graph from pixels to the pooled embedding, and to the mean token at each tap."""
     weights = _open(checkpoint, "vision_model.")
-    graph = Graph(head_width=_HEAD_WIDTH, gelu="FastGelu")
+    graph = Graph(uneven_tokens=True)
     projection = Affine.read(weights, "embeddings.patch_embedding")
     patches = graph.patches(projection, _IMAGE_SIDE // projection.weight.shape[-1], _HALF, _HALF)
     states = [graph.op("Add", patches, weights("embeddings.position_embedding.weight"))]
@@ -63,7 +62,7 @@ def write_siglip_text(checkpoint: Path, path: Path, table_path: Path) -> None:
     """Write the table of token vectors, and the graph from a text's rows of it to its embedding."""
     weights = _open(checkpoint, "text_model.")
     np.save(table_path, weights("embeddings.token_embedding.weight").astype(np.float16))
-    graph = Graph(head_width=_HEAD_WIDTH, gelu="FastGelu")
+    graph = Graph(uneven_tokens=True)
     positions = weights("embeddings.position_embedding.weight")
     tokens = graph.op("Add", graph.input(np.float32, (1, *positions.shape)), positions)
     for index in range(_DEPTH):

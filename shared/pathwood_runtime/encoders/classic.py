@@ -10,7 +10,8 @@ from pathwood_runtime.encoders import descriptors
 from pathwood_runtime.encoders.encoder import Encoder
 
 _FAMILIES = {**descriptors.LAYOUT, "sift": 256}
-_WEIGHTS = {"colour": 0.5, "texture": 1.0, "shape": 1.0, "sift": 1.0}
+# Texture histograms differ little between photos and colours a lot, so the weights even them out.
+_WEIGHTS = {"colour": 0.55, "texture": 2.0, "shape": 1.0, "sift": 0.7}
 
 
 class Classic(Encoder):

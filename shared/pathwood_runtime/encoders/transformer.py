@@ -6,7 +6,7 @@ A graph takes one image or text. Tokens are (1, count, width) throughout.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
@@ -24,8 +24,15 @@ Weights: TypeAlias = Callable[[str], NDArray[np.float32]]
 _INPUT = "input"
 _FUSED = "com.microsoft"
 _EPSILON = 1e-6
-# Without VNNI, x86 adds pairs of products in 16 bits, where 255 × 64 × 2 is the most that fits.
-_WEIGHT_LEVELS = 64
+_HEAD_WIDTH = 64
+# GELU's output lies between -0.17 and a few large peaks, so zero sits low among its 256 levels.
+_GELU_DIP = 0.17
+_GELU_ZERO = 32
+# Without VNNI, x86 adds pairs of products in 16 bits, which saturate if both inputs and both
+# weights are large. That needs weights past 64, and measures as harmless up to about 90. After
+# GELU nearly all inputs are small, so the full range is safe.
+_WEIGHT_LEVELS = 80
+_WEIGHT_LEVELS_AFTER_GELU = 127
 
 
 @dataclass(frozen=True)
@@ -39,15 +46,9 @@ class Affine:
     def read(cls, weights: Weights, name: str) -> "Affine":
         return cls(weights(f"{name}.weight"), weights(f"{name}.bias"))
 
-    @classmethod
-    def stack(cls, *parts: "Affine") -> "Affine":
-        return cls(
-            np.concatenate([part.weight for part in parts]),
-            np.concatenate([part.bias for part in parts]),
-        )
-
-    def scaled(self, outputs: Vector) -> "Affine":
-        return Affine(self.weight * outputs[:, None], self.bias * outputs)
+    def scaled(self, factors: Vector) -> "Affine":
+        """Multiply the outputs."""
+        return Affine(self.weight * factors[:, None], self.bias * factors)
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,14 @@ class Block:
 
 
 class Graph:
-    """Collects layers. Each method adds nodes and returns the name of their result."""
+    """Collects layers. Each method adds nodes and returns the name of their result.
 
-    def __init__(self, *, head_width: int, gelu: Literal["Gelu", "FastGelu"]) -> None:
-        self._head_width = head_width
-        self._gelu = gelu
+    `uneven_tokens` is for models in which a few tokens dwarf the rest. It gives every token its
+    own int8 scale in all products, not only after GELU, and costs a few percent.
+    """
+
+    def __init__(self, *, uneven_tokens: bool) -> None:
+        self._uneven_tokens = uneven_tokens
         self._inputs: list[onnx.ValueInfoProto] = []
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
@@ -115,15 +119,27 @@ class Graph:
         return self.op("Add", self.op("MatMul", tokens, layer.weight.T), layer.bias)
 
     def linear(self, tokens: Value, layer: Affine) -> Value:
-        """A linear layer in int8, with a scale for each output and one for all the inputs."""
-        levels, scales = _quantise(layer.weight)
+        """A linear layer in int8."""
+        if self._uneven_tokens:
+            peaks = self.op("ReduceMax", self.op("Abs", tokens), np.array([2]))
+            return self._linear_by_token(tokens, layer, peaks, 128, _EPSILON, _WEIGHT_LEVELS)
+        weights, scales = _quantise(layer.weight, _WEIGHT_LEVELS)
         return self.op(
-            "DynamicQuantizeMatMul", tokens, levels.T, scales, "", layer.bias, domain=_FUSED
+            "DynamicQuantizeMatMul", tokens, weights, scales, "", layer.bias, domain=_FUSED
         )
 
     def attend(self, queries: Value, keys: Value, values: Value, width: int) -> Value:
-        heads = width // self._head_width
-        return self.op("MultiHeadAttention", queries, keys, values, num_heads=heads, domain=_FUSED)
+        """Multi-head attention. In this plain form it outruns ONNX Runtime's fused operator."""
+
+        def by_head(tokens: Value) -> Value:
+            split = self.op("Reshape", tokens, np.array([-1, width // _HEAD_WIDTH, _HEAD_WIDTH]))
+            return self.op("Transpose", split, perm=[1, 0, 2])
+
+        pairs = by_head(queries), by_head(keys)
+        scores = self.op("FusedMatMul", *pairs, alpha=_HEAD_WIDTH**-0.5, transB=1, domain=_FUSED)
+        attended = self.op("MatMul", self.op("Softmax", scores), by_head(values))
+        joined = self.op("Transpose", attended, perm=[1, 0, 2])
+        return self.op("Reshape", joined, np.array([1, -1, width]))
 
     def block(self, tokens: Value, block: Block, *, only: int | None = None) -> Value:
         """Run a block. With `only`, compute that one token, at a sixth of the cost."""
@@ -140,8 +156,13 @@ class Graph:
         return self.perceptron(tokens, block.perceptron_norm, block.widen, block.narrow)
 
     def perceptron(self, tokens: Value, norm: Affine, widen: Affine, narrow: Affine) -> Value:
-        hidden = self.op(self._gelu, self.linear(self.norm(tokens, norm), widen), domain=_FUSED)
-        return self.op("Add", tokens, self.linear(hidden, narrow))
+        # GELU's tanh form is faster than the exact one, and differs by less than a level of int8.
+        hidden = self.op("FastGelu", self.linear(self.norm(tokens, norm), widen), domain=_FUSED)
+        peaks = self.op("ReduceMax", hidden, np.array([2]))
+        narrowed = self._linear_by_token(
+            hidden, narrow, peaks, _GELU_ZERO, _GELU_DIP, _WEIGHT_LEVELS_AFTER_GELU
+        )
+        return self.op("Add", tokens, narrowed)
 
     def save(self, path: Path, **outputs: Value) -> None:
         """Write the graph, with each output flattened to a vector."""
@@ -152,6 +173,23 @@ class Graph:
         graph = helper.make_graph(self._nodes, path.stem, self._inputs, results, self._constants)
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid(_FUSED, 1)]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), path)
+
+    def _linear_by_token(
+        self, tokens: Value, layer: Affine, peaks: Value, zero: int, dip: float, levels: int
+    ) -> Value:
+        """Fit each token into uint8, with its peak above the level `zero` and `dip` below it."""
+        steps = self.op("Div", peaks, np.array(255 - zero, np.float32))
+        steps = self.op("Max", steps, np.array(dip / zero, np.float32))
+        flat_steps = self.op("Reshape", steps, np.array([-1]))
+        zero_point = np.array(zero, np.uint8)
+        zero_points = self.op("Expand", zero_point, self.op("Shape", flat_steps))
+        inputs = self.op("QuantizeLinear", tokens, flat_steps, zero_points, axis=1)
+        weights, scales = _quantise(layer.weight, levels)
+        one = np.array(1, np.float32)
+        product = self.op(
+            "MatMulIntegerToFloat", inputs, weights, one, scales, zero_point, domain=_FUSED
+        )
+        return self.op("Add", self.op("Mul", product, steps), layer.bias)
 
 
 def load(path: Path) -> onnxruntime.InferenceSession:
@@ -166,6 +204,7 @@ def run(session: onnxruntime.InferenceSession, given: NDArray[Any]) -> dict[str,
     return dict(zip(names, session.run(names, {_INPUT: given}), strict=True))
 
 
-def _quantise(weight: Matrix) -> tuple[NDArray[np.int8], Vector]:
-    scales = np.maximum(np.abs(weight).max(axis=-1), 1e-20) / _WEIGHT_LEVELS
-    return np.rint(weight / scales[..., None]).astype(np.int8), scales
+def _quantise(weight: Matrix, levels: int) -> tuple[NDArray[np.int8], Vector]:
+    """Round to (inputs, outputs) integers within ±`levels`, with a scale for each output."""
+    scales = np.maximum(np.abs(weight).max(axis=1), 1e-20) / levels
+    return np.rint(weight.T / scales).astype(np.int8), scales

@@ -21,18 +21,26 @@ from pathwood_services.harmonic.visual_words import describe
 
 __all__ = ["BACKGROUND", "FAMILIES", "Mode", "Options", "PseudoMarks", "Sampling", "rank"]
 
-BACKGROUND = 512
+BACKGROUND = 384
+"""The background's images are the anchors of the visual words."""
 FAMILIES = ("views", "colour", "texture", "shape")
 
 # Only these first candidates are nodes or become questions, so later ones change nothing.
 _LEADING = 1500
+# Weights are in units of one image's visual links, which add up to 1.
 _LEAST_PULL = 1e-4
-_MARK_WEIGHT = 10.0
-_KEYWORD_WEIGHT = 0.5
+_KEYWORD_WEIGHT = 1.0
+# Many relevant images carry a keyword that does not describe the search, so a no is weak evidence.
+_REJECTED_KEYWORD_WEIGHT = 0.1
 _DESCRIPTOR_WEIGHT = 0.1
+# A mark's links count this many times, or the unjudged images around a word would drown it.
+_MARK_WEIGHT = 10.0
+_PSEUDO_MARK_VOTES = 0.2
+_AGREEMENT_GAIN = 4.0
+# The prior is a logistic curve on a scale from a usual item, 0, to the mean of the best, 1.
+_BEST = 30
 _PRIOR_SLOPE = 4.0
-_PRIOR_MIDDLE = 0.7
-_AGREE = 4
+_PRIOR_MIDDLE = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,10 +51,10 @@ class Options:
     page has as many of each kind as were asked for."""
     keyword_share_from_counts: bool = False
     """Take that share to be the collection's ratio of keywords to images."""
-    image_sampling: Sampling = Sampling.CERTAINTY
+    image_sampling: Sampling = Sampling.UNCERTAINTY
     keyword_sampling: Sampling = Sampling.CERTAINTY
     pseudo_marks: PseudoMarks = PseudoMarks.FAMILY_AGREEMENT
-    prior_weight: float = 0.3
+    prior_weight: float = 1.0
     """λ: an image's pull towards the plain query's score, where its visual words together pull
     with 1. At 0 the prior only settles what the pure harmonic function leaves open."""
     keywords_only: bool = False
@@ -78,7 +86,10 @@ def rank(pool: Pool, asking: Asking, options: Options, state: bytes) -> Ranking:
         pseudo_marked = carried & np.concatenate([_net_votes(pool, w) >= 0 for w in words.values()])
     else:
         pseudo_marked = np.concatenate(
-            [(_net_votes(pool, words[name]) > _VOTES) & (name in trusted) for name in words]
+            [
+                (_net_votes(pool, words[name]) > _PSEUDO_MARK_VOTES) & (name in trusted)
+                for name in words
+            ]
         )
     links = sparse.hstack(
         [_keyword_links(pool)[images], *(weights[name] * words[name] for name in words)],
@@ -100,9 +111,6 @@ def rank(pool: Pool, asking: Asking, options: Options, state: bytes) -> Ranking:
     return Ranking(scores, questions, tag_questions, weights)
 
 
-_VOTES = 0.2
-
-
 def _nodes(pool: Pool) -> slice:
     return slice(0, len(pool.grades) + min(pool.candidate_count, _LEADING))
 
@@ -116,7 +124,7 @@ def _weigh_families(pool: Pool, method: PseudoMarks) -> tuple[dict[str, float], 
     if method is PseudoMarks.FAMILY_AGREEMENT and testable:
         for name, rows in pool.features.items():
             agreement = pseudo_marks.family_agreement(rows[pool.marks], pool.grades)
-            weights[name] *= math.exp(_AGREE * agreement)
+            weights[name] *= math.exp(_AGREEMENT_GAIN * agreement)
             if agreement > pseudo_marks.THRESHOLD:
                 trusted.add(name)
     total = sum(weights.values())
@@ -130,18 +138,20 @@ def _net_votes(pool: Pool, words: SparseMatrix) -> Vector:
 
 def _keyword_links(pool: Pool) -> SparseMatrix:
     """Confidences, scaled so that a rare keyword binds its images more tightly."""
-    rarity = np.log((pool.collection_size + 1) / (pool.tag_counts + 1)) / np.log(
-        pool.collection_size + 1
-    )
-    return sparse.csr_array(pool.tags.multiply(_KEYWORD_WEIGHT * np.maximum(rarity, 0.01)))
+    rarity = 1 - np.log1p(pool.tag_counts) / np.log(pool.collection_size + 2)
+    weights = np.where(pool.tag_grades < 0, _REJECTED_KEYWORD_WEIGHT, _KEYWORD_WEIGHT)
+    return sparse.csr_array(pool.tags.multiply(weights * np.maximum(rarity, 0.01)))
 
 
 def _prior(pool: Pool) -> Vector:
     """(rows,) the plain query's score, as a rough chance of being relevant."""
-    usual = np.median(pool.affinity[pool.background]) if len(pool.affinity[pool.background]) else 0
-    best = pool.affinity[pool.candidates][:10].mean() if pool.candidate_count else 1
+    background = pool.affinity[pool.background]
+    usual = np.median(background) if len(background) else 0
+    best = np.sort(pool.affinity[_nodes(pool)])[-_BEST:].mean()
     place = (pool.affinity - usual) / max(best - usual, 1e-3)
-    return special.expit(_PRIOR_SLOPE * (place - _PRIOR_MIDDLE)).astype(np.float32)
+    chances = special.expit(_PRIOR_SLOPE * (place - _PRIOR_MIDDLE)).astype(np.float32)
+    # Being unlike the irrelevant marks is no proof of relevance.
+    return chances if (pool.grades > 0).any() else chances / 2
 
 
 def _solve_features(

@@ -40,7 +40,8 @@ class Distance(StrEnum):
         distances *= -2
         distances += np.einsum("ij,ij->i", left, left)[:, None]
         distances += np.einsum("ij,ij->i", right, right)
-        return np.sqrt(np.maximum(distances, 0, out=distances), out=distances)
+        np.sqrt(np.maximum(distances, 0, out=distances), out=distances)
+        return distances
 
 
 class Edges(NamedTuple):

@@ -1,18 +1,29 @@
 """Image files in, upright 8-bit sRGB pictures out."""
 
 import math
+import struct
 from contextlib import suppress
 from io import BytesIO
 
 import numpy as np
 from pi_heif import register_heif_opener
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from pathwood.errors import InvalidArgument, LimitExceeded
 
 # Pillow knows more, but some are barely maintained and EPS would run Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "JPEG2000", "PPM")
 _PREVIEW_QUALITY = 85
+_BOX_SIDE = 256
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 register_heif_opener()
 # `decode` applies the operator's limit in place of Pillow's fixed one.
@@ -32,8 +43,9 @@ def decode(data: bytes, *, max_pixels: int, shortest_side: int | None = None) ->
         if shortest_side is not None:
             image.draft(None, (shortest_side, shortest_side))
         image.load()
-        ImageOps.exif_transpose(image, in_place=True)
-        return _to_srgb(image)
+        turn = _turn_upright(image)
+        image = _to_srgb(image, min(image.size) // shortest_side if shortest_side else 1)
+        return image if turn is None else image.transpose(turn)
     except UnidentifiedImageError:
         raise InvalidArgument(
             f"not an image, or not in a supported format ({', '.join(_FORMATS)})"
@@ -56,7 +68,11 @@ def preview(image: Image.Image, longest_side: int) -> bytes:
 
 
 def crop(image: Image.Image, box: tuple[float, float, float, float]) -> Image.Image:
-    """Cut out (left, top, right, bottom), in pixels, as a query."""
+    """Cut out (left, top, right, bottom), in pixels, and stretch it to a square.
+
+    An encoder that crops to the centre would otherwise lose the ends of a long box. Padding would
+    keep them too, but its fill would enter the colour and texture histograms.
+    """
     left, top, right, bottom = box
     named = f"box ({left:g}, {top:g}, {right:g}, {bottom:g})"
     if not all(map(math.isfinite, box)):
@@ -67,7 +83,8 @@ def crop(image: Image.Image, box: tuple[float, float, float, float]) -> Image.Im
         raise InvalidArgument(
             f"{named} reaches outside the image, which is {image.width} × {image.height} pixels"
         )
-    return image.crop((math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))
+    part = image.crop((math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))
+    return part.resize((_BOX_SIDE, _BOX_SIDE), Image.Resampling.BICUBIC)
 
 
 def _check_size(image: Image.Image, max_pixels: int) -> None:
@@ -78,26 +95,33 @@ def _check_size(image: Image.Image, max_pixels: int) -> None:
         )
 
 
-def _to_srgb(image: Image.Image) -> Image.Image:
+def _turn_upright(image: Image.Image) -> Image.Transpose | None:
+    # Pillow's `exif_transpose` also rewrites the metadata, and fails on tags it cannot write.
+    try:
+        return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, struct.error):
+        return None
+
+
+def _to_srgb(image: Image.Image, reduction: int) -> Image.Image:
     profile = image.info.get("icc_profile")
     if image.mode == "F" or image.mode.startswith("I"):
         image = _to_eight_bits(image)
+    mode = "CMYK" if image.mode == "CMYK" else "L" if image.mode in ("1", "L", "LA") else "RGB"
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
     image.info = {}
-    if image.mode not in ("RGB", "L", "CMYK"):
-        image = image.convert("L" if image.mode in ("1", "LA") else "RGB")
+    if alpha is not None:
+        image = Image.composite(image.convert(mode), Image.new(mode, image.size, "white"), alpha)
+    elif image.mode != mode:
+        image = image.convert(mode)
+    if reduction > 1:
+        image = image.reduce(reduction)
     if profile:
         # Like browsers, ignore a profile that is damaged or meant for other channels.
         with suppress(ImageCms.PyCMSError):
-            to_srgb = ImageCms.buildTransform(
-                BytesIO(profile), ImageCms.createProfile("sRGB"), image.mode, "RGB"
-            )
-            image = to_srgb.apply(image)
-    if alpha is None:
-        return image.convert("RGB")
-    canvas = Image.new("RGB", image.size, "white")
-    canvas.paste(image, mask=alpha)
-    return canvas
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.buildTransform(BytesIO(profile), srgb, mode, "RGB").apply(image)
+    return image.convert("RGB")
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:

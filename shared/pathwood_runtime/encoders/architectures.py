@@ -73,8 +73,8 @@ def write_siglip_text(checkpoint: Path, path: Path, table_path: Path) -> None:
 
 
 def _open(checkpoint: Path, prefix: str = "") -> Weights:
-    file = safe_open(checkpoint, "numpy")
-    return lambda name: file.get_tensor(prefix + name)
+    read: Weights = safe_open(checkpoint, "numpy").get_tensor
+    return lambda name: read(prefix + name)
 
 
 def _dinov2_block(weights: Weights, index: int) -> Block:

@@ -32,7 +32,7 @@ _LEAST_PULL = 1e-4
 _KEYWORD_WEIGHT = 1.0
 # Many relevant images carry a keyword that does not describe the search, so a no is weak evidence.
 _REJECTED_KEYWORD_WEIGHT = 0.1
-_DESCRIPTOR_WEIGHT = 0.1
+_DESCRIPTOR_WEIGHT = 0.2
 # A mark's links count this many times, or the unjudged images around a word would drown it.
 _MARK_WEIGHT = 10.0
 _PSEUDO_MARK_VOTES = 0.2
@@ -149,9 +149,9 @@ def _prior(pool: Pool) -> Vector:
     usual = np.median(background) if len(background) else 0
     best = np.sort(pool.affinity[_nodes(pool)])[-_BEST:].mean()
     place = (pool.affinity - usual) / max(best - usual, 1e-3)
-    chances = special.expit(_PRIOR_SLOPE * (place - _PRIOR_MIDDLE)).astype(np.float32)
+    chances = special.expit(_PRIOR_SLOPE * (place - _PRIOR_MIDDLE))
     # Being unlike the irrelevant marks is no proof of relevance.
-    return chances if (pool.grades > 0).any() else chances / 2
+    return np.asarray(chances if (pool.grades > 0).any() else chances / 2, np.float32)
 
 
 def _solve_features(

@@ -13,11 +13,14 @@ from pathwood_learning.graph import neighbour_graph
 
 _NEIGHBOURS = 12
 _CLASSES_AT_ONCE = 32
+# For each diffusion, the chance of walking onward and the number of steps.
 _WALK = (0.95, 40)
 _SMOOTHING = (0.6, 5)
 _LIKENESS_WEIGHT = 12.0
 _TEMPERATURE = 2.0
+# The likeness that any item is taken to have to some class with no seed.
 _STRANGER_LIKENESS = 0.2
+# Confidence is halved for an item that walks reach this often, relative to the median item.
 _FAINT_REACH = 0.1
 _UNREACHED = 1e-20
 
@@ -37,8 +40,8 @@ def spread_labels(vectors: Matrix, seeds: Indices, classes: Indices) -> tuple[In
     vectors = unit(vectors)
     # In a small collection, a full set of neighbours would join every cluster to the others.
     graph = neighbour_graph(vectors, min(_NEIGHBOURS, max(count // (2 * len(names)), 1)))
-    per_degree = 1 / np.maximum(graph.sum(axis=1), _UNREACHED)[:, None]
-    walk = sparse.csr_array(graph.multiply(per_degree), dtype=np.float32)
+    per_degree = sparse.diags_array(1 / (graph.sum(axis=1) + _UNREACHED), format="csr")
+    walk = (per_degree @ graph).tocsr().astype(np.float32)
     vectors = unit(vectors - vectors.mean(axis=0))
 
     labels = np.zeros(count, np.intp)
@@ -46,7 +49,7 @@ def spread_labels(vectors: Matrix, seeds: Indices, classes: Indices) -> tuple[In
     reach = np.zeros(count, np.float32)
     for start in range(0, len(names), _CLASSES_AT_ONCE):
         some = members[:, start : start + _CLASSES_AT_ONCE]
-        visits = _diffuse(walk, some.toarray(order="C") * per_degree, *_WALK)
+        visits = _diffuse(walk, (per_degree @ some).astype(np.float32).toarray(), *_WALK)
         likeness = _diffuse(walk, vectors @ unit(some.T @ vectors).T, *_SMOOTHING)
         evidence = _evidence(visits, likeness)
         strongest = evidence.max(axis=1)

@@ -71,7 +71,7 @@ class Options:
     optimisation: Optimisation = Optimisation.GLOBAL
     feedback: Feedback = Feedback.GREEDY
     distance: Distance = Distance.EUCLIDEAN
-    irrelevance: Irrelevance = Irrelevance.DIRECT
+    irrelevance: Irrelevance = Irrelevance.PATH_COST
 
 
 def rank(pool: Pool, asking: Asking, options: Options) -> Ranking:

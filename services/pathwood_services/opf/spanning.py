@@ -26,21 +26,19 @@ class Distance(StrEnum):
     def between(self, left: Matrix, right: Matrix) -> Matrix:
         """The (left, right) matrix of distances."""
         same = left is right  # BLAS halves its work on a matrix times its own transpose.
-        distances: Matrix
         if self is Distance.COSINE:
             left = unit(left)
-            distances = left @ (left if same else unit(right)).T
-            np.subtract(1, distances, out=distances)
-            return np.maximum(distances, 0, out=distances)
+            cosines = left @ (left if same else unit(right)).T
+            return np.asarray((1 - cosines).clip(0, None), np.float32)
         # Far from the origin, the expanded square would cancel away the digits that matter.
         centre = left.mean(axis=0)
         left = left - centre
         right = left if same else right - centre
-        distances = left @ right.T
+        distances: Matrix = left @ right.T
         distances *= -2
         distances += np.einsum("ij,ij->i", left, left)[:, None]
         distances += np.einsum("ij,ij->i", right, right)
-        np.sqrt(np.maximum(distances, 0, out=distances), out=distances)
+        np.sqrt(distances.clip(0, None, out=distances), out=distances)
         return distances
 
 

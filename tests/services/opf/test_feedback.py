@@ -18,13 +18,14 @@ from pathwood_services.opf.feedback import (
 )
 from tests.services.ranker_contract import MIXED, PAGE, RankerContract, overwritten, planted
 
+DIRECT = Options(irrelevance=Irrelevance.DIRECT)
 VARIANTS = {
     "defaults": Options(),
     "semi-supervised": Options(forest=Forest.SEMI_SUPERVISED),
     "plan B": Options(plan=Plan.CHEAPEST_CLASS),
     "local": Options(optimisation=Optimisation.LOCAL),
     "planned cosine": Options(feedback=Feedback.PLANNED, distance=Distance.COSINE),
-    "path cost": Options(irrelevance=Irrelevance.PATH_COST),
+    "direct": DIRECT,
 }
 
 
@@ -47,7 +48,16 @@ def test_scores_follow_irrelevance_to_the_prototypes_on_each_side_of_one_half(di
     points = pool.features["meaning"]
     to_relevant, to_irrelevant = cdist(points[[1, 2]], points[4:], distance.value)
     expected = ([1, 1, 0, 0] + to_irrelevant / (to_relevant + to_irrelevant)) / 2
-    assert rank(pool, PAGE, Options(distance=distance)).scores == pytest.approx(expected, abs=1e-4)
+    assert rank(pool, PAGE, replace(DIRECT, distance=distance)).scores == pytest.approx(
+        expected, abs=1e-4
+    )
+
+
+def test_path_costs_take_the_longest_step_to_each_prototype():
+    pool = on_a_circle([0, 20, 80], [1, 1, -1], [-10])
+    step, border = 2 * np.sin(np.radians([20, 60]) / 2)
+    expected = (1 + border / (step + border)) / 2
+    assert rank(pool, PAGE, Options()).scores == pytest.approx([expected], abs=1e-3)
 
 
 def test_greedy_asks_about_the_best_and_planned_about_the_least_relevant():
@@ -71,8 +81,8 @@ def test_semi_supervised_paths_follow_a_chain_of_candidates():
 def test_local_optimisation_keeps_the_first_roots_and_lets_later_marks_carry_paths():
     pool = on_a_circle([0, 100, 30, 60], [1, -1, 1, 1], [5, 65])
     pool = replace(pool, rounds=np.array([0, 1, 2, 3]))
-    first = rank(on_a_circle([0, 100], [1, -1], [5, 65]), PAGE, Options()).scores
-    local = rank(pool, PAGE, Options(optimisation=Optimisation.LOCAL)).scores
+    first = rank(on_a_circle([0, 100], [1, -1], [5, 65]), PAGE, DIRECT).scores
+    local = rank(pool, PAGE, replace(DIRECT, optimisation=Optimisation.LOCAL)).scores
     assert local == pytest.approx(first + np.array([0, 0.5]), abs=1e-4)
     assert rank(pool, PAGE, Options()).scores.argmax() == 1
 

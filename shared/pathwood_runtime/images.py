@@ -44,8 +44,8 @@ def decode(data: bytes, *, max_pixels: int, shortest_side: int | None = None) ->
             image.draft(None, (shortest_side, shortest_side))
         image.load()
         turn = _turn_upright(image)
-        image = _to_srgb(image, min(image.size) // shortest_side if shortest_side else 1)
-        return image if turn is None else image.transpose(turn)
+        srgb = _to_srgb(image, min(image.size) // shortest_side if shortest_side else 1)
+        return srgb if turn is None else srgb.transpose(turn)
     except UnidentifiedImageError:
         raise InvalidArgument(
             f"not an image, or not in a supported format ({', '.join(_FORMATS)})"

@@ -31,7 +31,10 @@ def write_dinov2(checkpoint: Path, path: Path) -> None:
     states = [graph.op("Add", tokens, positions)]
     for index in range(_DEPTH):
         only = 0 if index == _DEPTH - 1 else None
-        states.append(graph.block(states[-1], _dinov2_block(weights, index), only=only))
+        # Early on, the class token differs between images by little more than int8's noise.
+        exact = index < _TAPS["early"]
+        block = _dinov2_block(weights, index)
+        states.append(graph.block(states[-1], block, only=only, exact_first=exact))
     width = len(projection.bias)
     taps = {
         family: _standardise(graph, graph.token(states[depth], 0), width)
@@ -121,8 +124,9 @@ def _pool(graph: Graph, tokens: Value, weights: Weights) -> Value:
     keys, values = graph.linear(tokens, key), graph.linear(tokens, value)
     attended = graph.attend(probe, keys, values, len(query.bias))
     pooled = graph.exact(attended, Affine.read(weights, "head.attention.out_proj"))
-    layers = (Affine.read(weights, f"head.{name}") for name in ("layernorm", "mlp.fc1", "mlp.fc2"))
-    return graph.perceptron(pooled, *layers)
+    normed = graph.norm(pooled, Affine.read(weights, "head.layernorm"))
+    hidden = graph.gelu(graph.exact(normed, Affine.read(weights, "head.mlp.fc1")))
+    return graph.op("Add", pooled, graph.exact(hidden, Affine.read(weights, "head.mlp.fc2")))
 
 
 def _standardise(graph: Graph, token: Value, width: int) -> Value:

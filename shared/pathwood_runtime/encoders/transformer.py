@@ -141,28 +141,37 @@ class Graph:
         joined = self.op("Transpose", attended, perm=[1, 0, 2])
         return self.op("Reshape", joined, np.array([1, -1, width]))
 
-    def block(self, tokens: Value, block: Block, *, only: int | None = None) -> Value:
-        """Run a block. With `only`, compute that one token, at a sixth of the cost."""
+    def block(
+        self, tokens: Value, block: Block, *, only: int | None = None, exact_first: bool = False
+    ) -> Value:
+        """Run a block.
+
+        With `only`, compute that one token, at a sixth of the cost. With `exact_first`, the first
+        token's products are in float32.
+        """
+
+        def linear(given: Value, layer: Affine) -> Value:
+            product = self.linear(given, layer)
+            return self._redo_first(product, given, layer) if exact_first else product
+
         normed = asking = self.norm(tokens, block.attention_norm)
         if only is not None:
             tokens, asking = self.token(tokens, only), self.token(normed, only)
-        attended = self.attend(
-            self.linear(asking, block.query),
-            self.linear(normed, block.key),
-            self.linear(normed, block.value),
-            len(block.query.bias),
-        )
-        tokens = self.op("Add", tokens, self.linear(attended, block.mix))
-        return self.perceptron(tokens, block.perceptron_norm, block.widen, block.narrow)
-
-    def perceptron(self, tokens: Value, norm: Affine, widen: Affine, narrow: Affine) -> Value:
-        # GELU's tanh form is faster than the exact one, and differs by less than a level of int8.
-        hidden = self.op("FastGelu", self.linear(self.norm(tokens, norm), widen), domain=_FUSED)
+        keys, values = linear(normed, block.key), linear(normed, block.value)
+        attended = self.attend(linear(asking, block.query), keys, values, len(block.query.bias))
+        tokens = self.op("Add", tokens, linear(attended, block.mix))
+        hidden = self.gelu(linear(self.norm(tokens, block.perceptron_norm), block.widen))
         peaks = self.op("ReduceMax", hidden, np.array([2]))
         narrowed = self._linear_by_token(
-            hidden, narrow, peaks, _GELU_ZERO, _GELU_DIP, _WEIGHT_LEVELS_AFTER_GELU
+            hidden, block.narrow, peaks, _GELU_ZERO, _GELU_DIP, _WEIGHT_LEVELS_AFTER_GELU
         )
+        if exact_first:
+            narrowed = self._redo_first(narrowed, hidden, block.narrow)
         return self.op("Add", tokens, narrowed)
+
+    def gelu(self, tokens: Value) -> Value:
+        """GELU's tanh form: faster than the exact one, and within a level of int8 of it."""
+        return self.op("FastGelu", tokens, domain=_FUSED)
 
     def save(self, path: Path, **outputs: Value) -> None:
         """Write the graph, with each output flattened to a vector."""
@@ -173,6 +182,10 @@ class Graph:
         graph = helper.make_graph(self._nodes, path.stem, self._inputs, results, self._constants)
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid(_FUSED, 1)]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), path)
+
+    def _redo_first(self, product: Value, tokens: Value, layer: Affine) -> Value:
+        first = self.exact(self.token(tokens, 0), layer)
+        return self.op("ScatterND", product, np.zeros((1, 1, 2), np.int64), first)
 
     def _linear_by_token(
         self, tokens: Value, layer: Affine, peaks: Value, zero: int, dip: float, levels: int

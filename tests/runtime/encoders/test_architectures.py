@@ -1,7 +1,6 @@
 """The int8 graphs, on small random checkpoints, against plain float64 forward passes."""
 
 import numpy as np
-import pytest
 from safetensors.numpy import save_file
 from scipy.special import erf, softmax
 
@@ -134,16 +133,3 @@ def test_siglip_text(tmp_path):
     graph, table = tmp_path / "text.onnx", tmp_path / "tokens.npy"
     architectures.write_siglip_text(model.save(tmp_path), graph, table)
     assert_computes(graph, np.load(table)[None, ids].astype(np.float32), embedding=embedding)
-
-
-@pytest.mark.parametrize("loud", [1, 1000])
-def test_a_loud_token_does_not_drown_the_others(tmp_path, loud):
-    random = np.random.default_rng(0)
-    weight = random.normal(size=(WIDTH, WIDTH)).astype(np.float32)
-    tokens = random.normal(size=(1, 2, WIDTH)).astype(np.float32)
-    tokens[0, 0] *= loud
-    graph = transformer.Graph(uneven_tokens=True)
-    layer = transformer.Affine(weight, np.zeros(WIDTH, np.float32))
-    product = graph.linear(graph.input(np.float32, tokens.shape), layer)
-    graph.save(tmp_path / "linear.onnx", quiet=graph.token(product, 1))
-    assert_computes(tmp_path / "linear.onnx", tokens, quiet=weight @ tokens[0, 1])

@@ -45,7 +45,9 @@ def plain_query(
     relevant, irrelevant = np.maximum(grades, 0), np.maximum(-grades, 0)
     shares = relevant / (relevant.sum() or 1)
     shares -= _IRRELEVANT_WEIGHT * irrelevant / max(irrelevant.sum(), 1)
-    return {name: np.float32(weight) * shares @ marks[name] for name, weight in weights.items()}
+    return {
+        name: (weight * shares).astype(np.float32) @ marks[name] for name, weight in weights.items()
+    }
 
 
 def _telling_marks(grades: Vector) -> Indices:

@@ -51,17 +51,15 @@ def neighbour_graph(vectors: Matrix, k: int = 12) -> SparseMatrix:
     """
     count = len(vectors)
     indices, similarities = nearest_neighbours(vectors, k)
-    if indices.size == 0:
-        return sparse.csr_array((count, count), dtype=np.float32)
     distances = np.maximum(1 - similarities, 0)
-    reach = np.sqrt(distances[:, -1] + 1e-6)
+    reach = np.sqrt(distances.max(axis=1, initial=0) + 1e-6)
     # The cap keeps an outlier joined to a tight cluster, where the weight would round to 0.
-    weights = np.exp(-np.minimum(distances / (reach[:, None] * reach[indices]), 20))
+    weights: Matrix = np.exp(-np.minimum(distances / (reach[:, None] * reach[indices]), 20))
     starts = np.arange(count + 1) * indices.shape[1]
     chosen = sparse.csr_array((weights.ravel(), indices.ravel(), starts), shape=(count, count))
-    graph = _ONE_WAY_WEIGHT * chosen.maximum(chosen.T)
-    graph += (1 - _ONE_WAY_WEIGHT) * chosen.minimum(chosen.T)
-    return sparse.csr_array(graph, dtype=np.float32)
+    either, both = chosen.maximum(chosen.T), chosen.minimum(chosen.T)
+    graph: SparseMatrix = _ONE_WAY_WEIGHT * either + (1 - _ONE_WAY_WEIGHT) * both
+    return graph
 
 
 def _search_cells(vectors: Matrix, k: int) -> tuple[Indices, Matrix]:

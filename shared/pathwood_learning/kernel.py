@@ -13,10 +13,10 @@ def kernel(cosines: Matrix) -> Matrix:
     """Turn cosines into a Gaussian kernel of the distance between unit vectors."""
     exponents = cosines - np.float32(1)
     exponents *= _SHARPNESS
-    return np.exp(exponents, out=exponents)
+    np.exp(exponents, out=exponents)
+    return exponents
 
 
 def mark_noise(grades: Vector) -> Vector:
     """Give each mark the variance at which, standing alone, it pulls in proportion to its grade."""
-    noise: Vector = (1 + NOISE) / np.maximum(np.abs(grades), np.float32(1e-6)) - 1
-    return noise
+    return np.asarray((1 + NOISE) / np.maximum(np.abs(grades), 1e-6) - 1, np.float32)

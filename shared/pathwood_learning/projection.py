@@ -26,7 +26,7 @@ class Projection:
 
     def __call__(self, rows: Matrix) -> Matrix:
         """Project rows. A zero row stands for a missing descriptor, and stays zero."""
-        return unit(rows @ self.axes - rows.any(axis=1)[:, None] * self.offset)
+        return unit(rows @ self.axes - rows.any(axis=1, keepdims=True) * self.offset)
 
 
 def principal_axes(rows: Matrix, whitening: float) -> Projection:
@@ -52,8 +52,9 @@ def slow_axes(rows: Matrix, walk: SparseMatrix) -> Projection:
     count, width = rows.shape
     centre = _centre(rows)
     centred = rows - centre
-    laplacian = sparse.csgraph.laplacian((walk + walk.T) / 2)
-    local = (centred.T @ (laplacian @ centred)).astype(np.float64)
+    edges = (walk + walk.T) / 2
+    differences = edges.sum(axis=1)[:, None] * centred - edges @ centred
+    local = (centred.T @ differences).astype(np.float64)
     total = (centred.T @ centred).astype(np.float64)
     # With few rows the ridge takes over, and the answer tends to plain PCA.
     ridge = (0.3 + 2 * width / count) * np.trace(local) / width + 1e-4 * count / width

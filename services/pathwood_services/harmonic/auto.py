@@ -1,24 +1,104 @@
-"""`auto`, the default ranker: kernel regression on the views."""
+"""`auto`, the default ranker: a Gaussian process on the views, and questions that teach it most.
+
+A round costs one Cholesky factorisation of the marks' kernel and one product of the candidates
+with the marks. `docs/auto.md` gives the reasons for each step.
+"""
 
 import numpy as np
+from scipy import linalg
+from scipy.special import expit
 
+from pathwood_learning.arrays import Indices, Matrix, Vector, unit
+from pathwood_learning.kernel import kernel, mark_noise
 from pathwood_learning.pool import Asking, Pool, Ranking
+from pathwood_services.harmonic import questions
 
-BACKGROUND = 64
+BACKGROUND = 0
+"""The views are centred on the collection, so a sample of it has nothing to add."""
+
+_ASKED_AMONG = 1500
+_NEAR_MISS = 0.22
+_FAR_MISS = -0.05
+_SLOPE = 10.0
+_DIVIDE = 0.52
+_FIRST_DIVIDE = 0.48
+_LIKED_TAG_LIFT = 0.3
+_DISLIKED_TAG_DROP = 0.05
+_WORDING_SHARE = 0.75
+_WORDING_HALF_LIFE = 5
 
 
 def rank(pool: Pool, asking: Asking) -> Ranking:
-    """Score the candidates and choose what to ask next."""
-    known = np.r_[pool.marks, pool.background]
-    similarity = sum(
-        weight * pool.features[name] @ pool.features[name][known].T
-        for name, weight in pool.view_weights.items()
+    """Give each candidate its chance of being relevant, and choose what to ask next."""
+    rows = _mixed_views(pool)
+    marks, candidates = rows[pool.marks], rows[pool.candidates]
+    covariance = kernel(marks @ marks.T)
+    covariance[np.diag_indices(len(marks))] = 1 + mark_noise(pool.grades)
+    factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+    to_marks = kernel(candidates @ marks.T)
+    targets = _targets(marks, pool.grades)
+    fit = to_marks @ linalg.cho_solve((factor, True), targets, check_finite=False)
+    scores = _chances(_with_words(_with_keywords(fit, pool), pool), pool)
+    if asking.items == 0 or pool.candidate_count == 0:
+        return Ranking(scores, np.empty(0, np.intp), feature_weights=pool.view_weights)
+
+    def posterior(chosen: Indices) -> Matrix:
+        own = candidates[chosen]
+        known = linalg.solve_triangular(factor, to_marks[chosen].T, lower=True, check_finite=False)
+        remaining: Matrix = kernel(own @ own.T) - known.T @ known
+        return remaining
+
+    leading = scores[:_ASKED_AMONG]
+    return Ranking(
+        scores,
+        questions.choose_items(leading, posterior, asking.items),
+        questions.choose_tags(leading, pool, asking.tags),
+        pool.view_weights,
     )
-    kernel = np.exp(1.5 * (np.asarray(similarity) - 1))
-    targets, noise = np.zeros(len(known)), np.ones(len(known))
-    targets[pool.marks] = np.where(pool.grades > 0, 1, -0.1)
-    noise[pool.marks] = 0.1 / np.abs(pool.grades)
-    fitted = kernel[pool.candidates] @ np.linalg.solve(kernel[known] + np.diag(noise), targets)
-    scores = (1 / (1 + np.exp(3 - 6 * fitted))).astype(np.float32)
-    questions = np.argsort(-scores[:220], kind="stable")[: asking.items]
-    return Ranking(scores, questions, feature_weights=pool.view_weights)
+
+
+def _mixed_views(pool: Pool) -> Matrix:
+    """Rows whose inner products are the weighted sum of the views' cosines."""
+    return np.hstack(
+        [weight**0.5 * pool.features[name] for name, weight in pool.view_weights.items()],
+        dtype=np.float32,
+    )
+
+
+def _targets(marks: Matrix, grades: Vector) -> Vector:
+    """Aim at 1 for relevant marks, and at about 0, the level of unrelated items, for the rest.
+
+    An irrelevant item that resembles the relevant ones is a near miss, and aims a little higher:
+    the misses around it are still better guesses than an unrelated item.
+    """
+    likeness = marks @ unit(np.maximum(grades, 0) @ marks)
+    return np.where(grades > 0, 1, _FAR_MISS + _NEAR_MISS * np.clip(likeness, 0, 1))
+
+
+def _with_keywords(fit: Vector, pool: Pool) -> Vector:
+    """A yes lifts a keyword's carriers. A no only says that most are not wanted, and does less."""
+    if not pool.tag_grades.any():
+        return fit
+    tags = pool.tags[pool.candidates]
+    liked = 1 - np.exp(-_LIKED_TAG_LIFT * (tags @ np.maximum(pool.tag_grades, 0)))
+    disliked = _DISLIKED_TAG_DROP * np.minimum(tags @ np.maximum(-pool.tag_grades, 0), 1)
+    moved: Vector = fit + liked * np.maximum(1 - fit, 0) - disliked
+    return moved
+
+
+def _with_words(fit: Vector, pool: Pool) -> Vector:
+    """Blend in the query's words: most of the first page, and less as marks come."""
+    if pool.wording is None:
+        return fit
+    share = _WORDING_SHARE / (1 + _judged(pool) / _WORDING_HALF_LIFE)
+    return fit + share * (pool.wording[pool.candidates] - fit)
+
+
+def _chances(fit: Vector, pool: Pool) -> Vector:
+    divide = _DIVIDE + (_FIRST_DIVIDE - _DIVIDE) / len(pool.grades)
+    chances: Vector = expit(_SLOPE * (fit - divide)).astype(np.float32)
+    return chances
+
+
+def _judged(pool: Pool) -> float:
+    return float(np.abs(pool.grades[pool.rounds > 0]).sum())

@@ -1,0 +1,47 @@
+"""What `auto` asks next: the items and keywords whose answers would settle the most doubt."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pathwood_learning.arrays import Indices, Matrix, Vector
+from pathwood_learning.kernel import NOISE
+from pathwood_learning.pool import Pool
+
+_SHORTLIST = 224
+_OWN_ANSWER = 3.0
+
+
+def choose_items(chances: Vector, posterior: Callable[[Indices], Matrix], count: int) -> Indices:
+    """Choose up to `count` positions among `chances`, most useful first.
+
+    An answer is worth the variance that it removes from the other doubtful items, and the doubt
+    that it removes from its own. Each pick is taken as answered before the next, which spreads a
+    page out. `posterior` gives the covariance of the items at the positions passed to it.
+    """
+    doubts = 4 * chances * (1 - chances)
+    by_doubt = np.argsort(-doubts, kind="stable")
+    shortlist = by_doubt[:_SHORTLIST]
+    doubts = doubts[shortlist]
+    covariance = posterior(shortlist)
+    picks: list[np.intp] = []
+    for _ in range(min(count, len(shortlist))):
+        variances = covariance.diagonal() + NOISE
+        worth = covariance**2 @ doubts**2 / variances + _OWN_ANSWER * doubts * variances
+        worth[picks] = -np.inf
+        pick = worth.argmax()
+        picks.append(pick)
+        covariance -= np.outer(covariance[pick], covariance[pick] / variances[pick])
+    return np.concatenate([shortlist[picks], by_doubt[_SHORTLIST:count]])
+
+
+def choose_tags(chances: Vector, pool: Pool, count: int) -> Indices:
+    """Choose the unjudged keywords most likely to get a yes, which says far more than a no."""
+    if count == 0:
+        return np.empty(0, np.intp)
+    start = pool.candidates.start
+    known = np.concatenate([np.maximum(pool.grades, 0), chances])
+    relevant = known @ pool.tags[: start + len(chances)]
+    promise = relevant / (pool.tag_counts + 2)
+    open_tags = np.flatnonzero((pool.tag_grades == 0) & (promise > 0))
+    return open_tags[np.argsort(-promise[open_tags], kind="stable")[:count]]

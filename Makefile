@@ -1,0 +1,58 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BUF := npx --yes @bufbuild/buf@1.76.0
+PROTOS := $(wildcard protos/pathwood/v1/*.proto)
+
+.PHONY: demo run test test-models test-faults test-install lint format protos check-protos wheel bench
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --editable . --group test
+	touch $@
+
+.venv/linters: .venv/installed
+	$(BIN)/python -m pip install --quiet --group lint
+	touch $@
+
+.venv/peers: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[peers]"
+	touch $@
+
+demo: .venv/installed
+	$(BIN)/pathwood demo $(if $(PHOTOS),--photos "$(PHOTOS)")
+
+run: .venv/installed
+	$(BIN)/pathwood serve
+
+test: .venv/installed
+	$(BIN)/pytest
+
+test-models test-faults test-install: test-%: .venv/installed
+	$(BIN)/pytest -m $*
+
+lint: .venv/linters
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BUF) lint protos
+
+format: .venv/linters
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+# $(call generate,FOLDER) writes the Python code for the contracts under FOLDER.
+generate = PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -I protos \
+	--python_out=$1 --grpc_python_out=$1 --mypy_out=quiet:$1 --mypy_grpc_out=quiet,only_sync:$1 $(PROTOS)
+
+protos: .venv/linters
+	$(call generate,shared)
+
+check-protos: .venv/linters
+	rm -rf build/protos && mkdir -p build/protos
+	$(call generate,build/protos)
+	diff -r -x __init__.py -x __pycache__ build/protos/pathwood/v1 shared/pathwood/v1
+
+wheel: .venv/installed
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .

@@ -24,6 +24,7 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_SIDEWAYS = [_TURNS[orientation] for orientation in (5, 6, 7, 8)]
 
 register_heif_opener()
 # `decode` applies the operator's limit in place of Pillow's fixed one.
@@ -56,6 +57,14 @@ def decode(data: bytes, *, max_pixels: int, shortest_side: int | None = None) ->
         raise InvalidArgument(f"the image is truncated or damaged: {error}") from error
 
 
+def upright_size(data: bytes) -> tuple[int, int]:
+    """The width and height that `decode` gives a file when it shrinks nothing."""
+    image = Image.open(BytesIO(data), formats=_FORMATS)
+    # Pillow turns a TIFF itself, and gives its size as turned.
+    sideways = image.format != "TIFF" and _turn_upright(image) in _SIDEWAYS
+    return (image.height, image.width) if sideways else image.size
+
+
 def preview(image: Image.Image, longest_side: int) -> bytes:
     """Make a JPEG with no metadata that fits a square of `longest_side`, never enlarging."""
     scale = min(1, longest_side / max(image.size))
@@ -67,22 +76,29 @@ def preview(image: Image.Image, longest_side: int) -> bytes:
     return file.getvalue()
 
 
-def crop(image: Image.Image, box: tuple[float, float, float, float]) -> Image.Image:
+def crop(
+    image: Image.Image, box: tuple[float, float, float, float], frame: tuple[int, int] | None = None
+) -> Image.Image:
     """Cut out (left, top, right, bottom), in pixels, and stretch it to a square.
+
+    The pixels are those of a `frame` of that size, if `image` is a shrunken copy.
 
     An encoder that crops to the centre would otherwise lose the ends of a long box. Padding would
     keep them too, but its fill would enter the colour and texture histograms.
     """
     left, top, right, bottom = box
+    width, height = frame or image.size
     named = f"box ({left:g}, {top:g}, {right:g}, {bottom:g})"
     if not all(map(math.isfinite, box)):
         raise InvalidArgument(f"{named} must hold finite numbers")
     if left >= right or top >= bottom:
         raise InvalidArgument(f"{named} is empty; give left, top, right and bottom, in that order")
-    if left < 0 or top < 0 or right > image.width or bottom > image.height:
+    if left < 0 or top < 0 or right > width or bottom > height:
         raise InvalidArgument(
-            f"{named} reaches outside the image, which is {image.width} × {image.height} pixels"
+            f"{named} reaches outside the image, which is {width} × {height} pixels"
         )
+    left, right = (side * image.width / width for side in (left, right))
+    top, bottom = (side * image.height / height for side in (top, bottom))
     part = image.crop((math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))
     return part.resize((_BOX_SIDE, _BOX_SIDE), Image.Resampling.BICUBIC)
 

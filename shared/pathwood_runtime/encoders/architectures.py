@@ -13,7 +13,7 @@ from pathwood_runtime.encoders.transformer import Affine, Block, Graph, Value, W
 _DEPTH = 12
 _IMAGE_SIDE = 224
 # Extra families, and the number of blocks after which each is read.
-_TAPS = {"early": 3}
+_TAPS = {"early": 3, "middle": 7}
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 _HALF = np.full(3, 0.5, np.float32)
@@ -32,7 +32,7 @@ def write_dinov2(checkpoint: Path, path: Path) -> None:
     for index in range(_DEPTH):
         only = 0 if index == _DEPTH - 1 else None
         # Early on, the class token differs between images by little more than int8's noise.
-        exact = index < _TAPS["early"]
+        exact = index < max(_TAPS.values())
         block = _dinov2_block(weights, index)
         states.append(graph.block(states[-1], block, only=only, exact_first=exact))
     width = len(projection.bias)

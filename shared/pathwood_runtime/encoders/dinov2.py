@@ -16,7 +16,7 @@ class Dinov2Small(Pretrained):
     name = "dinov2-small"
     repository = "facebook/dinov2-small"
     revision = 1
-    layout = MappingProxyType({"embedding": 384, "early": 384, **descriptors.LAYOUT})
+    layout = MappingProxyType({"embedding": 384, "early": 384, "middle": 384, **descriptors.LAYOUT})
     shortest_side = 2 * _RESIZED
 
     def _build(self, folder: Path) -> None:

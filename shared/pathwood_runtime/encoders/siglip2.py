@@ -30,7 +30,7 @@ class Siglip2(Pretrained):
     name = "siglip2"
     repository = "google/siglip2-base-patch16-224"
     revision = 1
-    layout = MappingProxyType({"embedding": 768, "early": 768, **descriptors.LAYOUT})
+    layout = MappingProxyType({"embedding": 768, "early": 768, "middle": 768, **descriptors.LAYOUT})
     shortest_side = 2 * _SIDE
     reads_text = True
 

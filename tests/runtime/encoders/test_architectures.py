@@ -102,7 +102,13 @@ def test_dinov2(tmp_path):
 
     graph = tmp_path / "image.onnx"
     architectures.write_dinov2(model.save(tmp_path), graph)
-    assert_computes(graph, PIXELS, embedding=embedding, early=standardise(states[3][0]))
+    assert_computes(
+        graph,
+        PIXELS,
+        embedding=embedding,
+        early=standardise(states[3][0]),
+        middle=standardise(states[7][0]),
+    )
 
 
 def test_siglip_image(tmp_path):
@@ -120,7 +126,13 @@ def test_siglip_image(tmp_path):
 
     graph = tmp_path / "image.onnx"
     architectures.write_siglip_image(model.save(tmp_path), graph)
-    assert_computes(graph, PIXELS, embedding=embedding, early=standardise(states[3].mean(axis=0)))
+    assert_computes(
+        graph,
+        PIXELS,
+        embedding=embedding,
+        early=standardise(states[3].mean(axis=0)),
+        middle=standardise(states[7].mean(axis=0)),
+    )
 
 
 def test_siglip_text(tmp_path):

@@ -1,0 +1,54 @@
+"""The Python client for Pathwood. Start with `pathwood.Client`."""
+
+from pathwood.client import Client
+from pathwood.collection import Collection
+from pathwood.errors import (
+    AlreadyExists,
+    Cancelled,
+    Conflict,
+    DeadlineExceeded,
+    FailedPrecondition,
+    Internal,
+    InvalidArgument,
+    JobFailed,
+    LimitExceeded,
+    NotFound,
+    PathwoodError,
+    ResourceExhausted,
+    Unauthenticated,
+    Unavailable,
+)
+from pathwood.job import Job
+from pathwood.queries import Example
+from pathwood.results import Classifier, Hit, Item, Mark, Outcome, Page, Prediction, Upserted
+from pathwood.session import Session
+
+__all__ = [
+    "AlreadyExists",
+    "Cancelled",
+    "Classifier",
+    "Client",
+    "Collection",
+    "Conflict",
+    "DeadlineExceeded",
+    "Example",
+    "FailedPrecondition",
+    "Hit",
+    "Internal",
+    "InvalidArgument",
+    "Item",
+    "Job",
+    "JobFailed",
+    "LimitExceeded",
+    "Mark",
+    "NotFound",
+    "Outcome",
+    "Page",
+    "PathwoodError",
+    "Prediction",
+    "ResourceExhausted",
+    "Session",
+    "Unauthenticated",
+    "Unavailable",
+    "Upserted",
+]

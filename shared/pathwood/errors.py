@@ -110,7 +110,8 @@ class JobFailed(PathwoodError):
 
 
 _GENERAL = PathwoodError.__subclasses__()
-_BY_REASON = {error.reason: error for error in [*_GENERAL, LimitExceeded]}
+_BY_REASON = {error.reason: error for error in _GENERAL}
+_BY_REASON[LimitExceeded.reason] = LimitExceeded
 _BY_CODE = {error.code: error for error in _GENERAL if error.code != PathwoodError.code}
 
 

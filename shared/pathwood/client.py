@@ -1,0 +1,101 @@
+"""The way in."""
+
+import enum
+from collections.abc import Iterator, Mapping
+from typing import Literal, Self
+
+from pathwood import wire
+from pathwood.channel import DEFAULT_ADDRESS
+from pathwood.collection import Collection
+from pathwood.connection import Connection, pages
+from pathwood.errors import InvalidArgument
+from pathwood.inputs import as_count
+from pathwood.job import Job
+from pathwood.session import Session
+from pathwood.v1 import index_pb2, jobs_pb2, sessions_pb2
+
+
+class _Default(enum.Enum):
+    ENCODER = "the server's default encoder"
+
+
+class Client:
+    """A connection to Pathwood, safe to share between threads.
+
+    `timeout` is in seconds for each call. `services` gives the addresses of any services that are
+    hosted elsewhere, as in `{"index": "index.internal:7700"}`.
+    """
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        api_key: str | None = None,
+        *,
+        timeout: float | None = None,
+        services: Mapping[str, str] | None = None,
+    ) -> None:
+        self.connection = Connection(address, api_key, timeout, services or {})
+        """The generated stubs, for calls that have no method here."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def create_collection(
+        self,
+        name: str,
+        *,
+        encoder: str | _Default | None = _Default.ENCODER,
+        dimensions: int | None = None,
+        keep: Literal["preview", "original"] = "preview",
+    ) -> Collection:
+        """Create a collection of images, of your own vectors (`dimensions`), or of tags alone
+        (`encoder=None`). The first use of an encoder downloads it."""
+        request = index_pb2.CreateCollectionRequest(
+            collection=name, keep=wire.enum_number(index_pb2.Keep.DESCRIPTOR, keep, "keep")
+        )
+        if isinstance(encoder, str):
+            if dimensions is not None:
+                raise InvalidArgument("an encoder sets the dimensions; give one or the other")
+            request.encoder = encoder
+        elif dimensions is not None:
+            request.dimensions = as_count(dimensions, "dimensions")
+        elif encoder is None:
+            request.dimensions = 0
+        return Collection(self.connection, self.connection.index.CreateCollection(request))
+
+    def collection(self, name: str) -> Collection:
+        request = index_pb2.GetCollectionRequest(collection=name)
+        return Collection(self.connection, self.connection.index.GetCollection(request))
+
+    def collections(self) -> list[Collection]:
+        replies = pages(self.connection.index.ListCollections, index_pb2.ListCollectionsRequest())
+        return [
+            Collection(self.connection, each) for reply in replies for each in reply.collections
+        ]
+
+    def delete_collection(self, name: str) -> None:
+        """Delete a collection with its items, sessions, jobs and models."""
+        self.connection.index.DeleteCollection(index_pb2.DeleteCollectionRequest(collection=name))
+
+    def session(self, session_id: str) -> Session:
+        """Resume a session."""
+        request = sessions_pb2.GetSessionRequest(session=session_id)
+        return Session(self.connection, self.connection.sessions.GetSession(request))
+
+    def job(self, job_id: str) -> Job:
+        return Job(
+            self.connection, self.connection.jobs.GetJob(jobs_pb2.GetJobRequest(job=job_id))
+        )
+
+    def jobs(self, collection: str | None = None) -> Iterator[Job]:
+        """Newest first."""
+        replies = pages(
+            self.connection.jobs.ListJobs, jobs_pb2.ListJobsRequest(collection=collection or "")
+        )
+        return (Job(self.connection, each) for reply in replies for each in reply.jobs)

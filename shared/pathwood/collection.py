@@ -1,0 +1,299 @@
+"""A handle on a collection."""
+
+import datetime
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, Unpack
+
+from numpy.typing import ArrayLike, NDArray
+
+from pathwood import queries, wire
+from pathwood.connection import Connection, pages
+from pathwood.errors import InvalidArgument, quote
+from pathwood.ingest import Ingest
+from pathwood.inputs import Id, Ids, ImageLike, PathLike, as_count, as_id, as_ids, as_list
+from pathwood.job import Job
+from pathwood.queries import ExampleArguments, MarkArguments, QueryArguments, QueryWriter
+from pathwood.results import (
+    Classifier,
+    Hit,
+    Item,
+    Outcome,
+    Page,
+    Prediction,
+    Upserted,
+    read_hits,
+    read_items,
+)
+from pathwood.session import Session
+from pathwood.upserts import Batches, Columns
+from pathwood.v1 import harmonic_pb2, opf_pb2, ranking_pb2, sessions_pb2
+from pathwood.v1 import index_pb2 as pb
+
+_IDS_AT_ONCE = 2500
+_CLASSIFIED_AT_ONCE = 128
+
+
+class RankArguments(QueryArguments, MarkArguments, total=False):
+    pass
+
+
+class Collection:
+    def __init__(self, connection: Connection, message: pb.Collection) -> None:
+        self._connection = connection
+        self._index = connection.index
+        self._message = message
+        self._writer = QueryWriter(connection, message)
+        self.name = message.name
+        self.encoder = message.encoder or None
+        self.dimensions = message.dimensions
+        self.keep = wire.enum_names(pb.Keep.DESCRIPTOR)[message.keep]
+
+    def __repr__(self) -> str:
+        return f"<Collection {self.name}: {self.encoder or self.dimensions or 'tags alone'}>"
+
+    # Items
+
+    def ingest(
+        self,
+        folder: PathLike,
+        *,
+        tags: PathLike | None = None,
+        metadata: PathLike | None = None,
+        tag_separator: str | None = None,
+        prefix: str = "",
+        prune: bool = False,
+        progress: Callable[[Job], None] | None = None,
+    ) -> Job:
+        """Send a folder's new and changed images, and return the job that is encoding them.
+
+        An item's id is `prefix` and the file's path within the folder. `tags` and `metadata` are
+        tables. `prune` deletes the items whose files have left this folder.
+        """
+        ingest = Ingest(folder, tags, metadata, tag_separator, prefix, prune)
+        return ingest.send(self._connection, self._message, self.items(), progress)
+
+    def plan_ingest(
+        self,
+        folder: PathLike,
+        *,
+        tags: PathLike | None = None,
+        metadata: PathLike | None = None,
+        tag_separator: str | None = None,
+        prefix: str = "",
+        prune: bool = False,
+    ) -> list[Outcome]:
+        """What `ingest` would do with each file. Nothing is sent or decoded."""
+        ingest = Ingest(folder, tags, metadata, tag_separator, prefix, prune)
+        return ingest.plan(self._message.limits, self.items())
+
+    def upsert(
+        self,
+        ids: Ids,
+        vectors: Sequence[ArrayLike | None] | NDArray[Any] | None = None,
+        *,
+        images: "Sequence[ImageLike | None] | None" = None,
+        tags: Sequence[Iterable[str] | None] | None = None,
+        metadata: Sequence[Mapping[str, Any] | None] | None = None,
+        on_error: Literal["raise", "skip"] = "raise",
+    ) -> Upserted:
+        """Add items or change them, keeping the fields that are left out.
+
+        All rows are checked before any is sent, and each batch is atomic. With `on_error="skip"`,
+        bad items are listed in the result's `failures` and the rest are stored.
+        """
+        if on_error not in ("raise", "skip"):
+            raise InvalidArgument(f'on_error cannot be {quote(on_error)}; choose "raise" or "skip"')
+        columns = Columns([as_id(each) for each in as_list(ids)], vectors, images, tags, metadata)
+        batches = Batches(self._writer, self._message, columns, skip=on_error == "skip")
+        total = Upserted(failures=batches.failures)
+        for request in batches:
+            reply = self._index.UpsertItems(request)
+            total.added += reply.added
+            total.updated += reply.updated
+            total.unchanged += reply.unchanged
+            total.failures += map(Outcome.read, reply.failures)
+        return total
+
+    def get(self, ids: Ids, *, vectors: bool = True) -> list[Item]:
+        """Items in the order asked. Raises NotFound if one is missing."""
+        return [
+            item
+            for some in _slices(as_ids(ids), _IDS_AT_ONCE)
+            for reply in self._index.GetItems(
+                pb.GetItemsRequest(collection=self.name, ids=some, with_vectors=vectors)
+            )
+            for item in read_items(reply)
+        ]
+
+    def items(
+        self, filter: Mapping[str, Any] | None = None, *, vectors: bool = False
+    ) -> Iterator[Item]:
+        """All items that match, by id."""
+        request = pb.ListItemsRequest(
+            collection=self.name, filter=queries.pack_filter(filter), with_vectors=vectors
+        )
+        return (
+            item
+            for reply in pages(self._index.ListItems, request)
+            for item in read_items(reply.items)
+        )
+
+    def count(self, filter: Mapping[str, Any] | None = None) -> int:
+        request = pb.CountItemsRequest(collection=self.name, filter=queries.pack_filter(filter))
+        return self._index.CountItems(request).count
+
+    def delete(self, ids: Ids, *, missing_ok: bool = False) -> int:
+        """Delete items and count them. An id that never existed raises, unless `missing_ok`."""
+        requests = [
+            pb.DeleteItemsRequest(collection=self.name, ids=some, missing_ok=missing_ok)
+            for some in _slices(as_ids(ids), _IDS_AT_ONCE)
+        ]
+        return sum(self._index.DeleteItems(request).count for request in requests)
+
+    def image(self, item: Id, *, original: bool = False) -> bytes:
+        """An item's preview, as a JPEG, or its file if the collection keeps those."""
+        request = pb.GetImageRequest(collection=self.name, id=as_id(item), original=original)
+        return b"".join(piece.data for piece in self._index.GetImage(request))
+
+    def wait_indexed(self) -> None:
+        """Block until background indexing has caught up. Writes are searchable before that."""
+        self._index.WaitIndexed(pb.WaitIndexedRequest(collection=self.name))
+
+    # Search
+
+    def search(self, *, limit: int = 10, **query: Unpack[QueryArguments]) -> list[Hit]:
+        """The nearest items by cosine, leaving out those given as examples."""
+        queries.check_arguments(query, QueryArguments)
+        request = pb.SearchRequest(query=self._writer.query(query), limit=as_count(limit, "limit"))
+        return read_hits(self._index.Search(request).hits)
+
+    def rank(
+        self,
+        *,
+        method: str = "auto",
+        options: Mapping[str, Any] | None = None,
+        page_size: int = 10,
+        to_judge: int | None = None,
+        tags_to_judge: int | None = None,
+        seed: int = 0,
+        state: bytes = b"",
+        **arguments: Unpack[RankArguments],
+    ) -> Page:
+        """One round of feedback that stores nothing: give the query and all marks so far."""
+        queries.check_arguments(arguments, RankArguments)
+        request = ranking_pb2.RankRequest(
+            query=self._writer.query(arguments),
+            marks=self._writer.marks(arguments),
+            method=queries.pack_method(method, options),
+            shape=queries.pack_shape(page_size, to_judge, tags_to_judge),
+            seed=as_count(seed, "seed", 0),
+            state=state,
+        )
+        return Page.read(self._connection.rank(request))
+
+    def start_session(
+        self,
+        *,
+        method: str = "auto",
+        options: Mapping[str, Any] | None = None,
+        page_size: int = 10,
+        to_judge: int | None = None,
+        tags_to_judge: int | None = None,
+        seed: int = 0,
+        ttl: float | None = None,
+        **query: Unpack[QueryArguments],
+    ) -> Session:
+        """Start a search that keeps its marks, for good or until it has been idle `ttl` seconds."""
+        queries.check_arguments(query, QueryArguments)
+        request = sessions_pb2.StartSessionRequest(
+            query=self._writer.query(query),
+            method=queries.pack_method(method, options),
+            shape=queries.pack_shape(page_size, to_judge, tags_to_judge),
+            seed=as_count(seed, "seed", 0),
+        )
+        if ttl is not None:
+            request.ttl.FromTimedelta(datetime.timedelta(seconds=ttl))
+        return Session(
+            self._connection, self._connection.sessions.StartSession(request), self._writer
+        )
+
+    def sessions(self) -> Iterator[Session]:
+        """Newest first."""
+        request = sessions_pb2.ListSessionsRequest(collection=self.name)
+        replies = pages(self._connection.sessions.ListSessions, request)
+        return (
+            Session(self._connection, each, self._writer)
+            for reply in replies
+            for each in reply.sessions
+        )
+
+    # Classes
+
+    def spread_labels(
+        self,
+        labels: Mapping[str, str] | None = None,
+        *,
+        tags: Iterable[str] | None = None,
+        threshold: float = 0.0,
+        dry_run: bool = False,
+    ) -> Job:
+        """Give every item the likeliest of a few classes, as a machine tag with a confidence.
+
+        The classes come from `labels`, by id, or from the items that carry one of `tags`.
+        """
+        request = harmonic_pb2.SpreadLabelsRequest(
+            collection=self.name,
+            labels=queries.pack_labels(labels, tags),
+            threshold=threshold,
+            dry_run=dry_run,
+        )
+        return Job(self._connection, self._connection.harmonic.SpreadLabels(request))
+
+    def train_classifier(
+        self,
+        name: str,
+        labels: Mapping[str, str] | None = None,
+        *,
+        tags: Iterable[str] | None = None,
+        forest: str = "supervised",
+        plan: str = "cheapest_root",
+        distance: str = "euclidean",
+    ) -> Job:
+        """Train an Optimum-Path Forest on classes given as for `spread_labels`."""
+        request = opf_pb2.TrainClassifierRequest(
+            collection=self.name, name=name, labels=queries.pack_labels(labels, tags)
+        )
+        queries.set_options(request, {"forest": forest, "plan": plan, "distance": distance})
+        return Job(self._connection, self._connection.opf.TrainClassifier(request))
+
+    def classify(self, name: str, **examples: Unpack[ExampleArguments]) -> list[Prediction]:
+        """A class for each item, then each image, then each vector."""
+        queries.check_arguments(examples, ExampleArguments)
+        requests = (
+            opf_pb2.ClassifyRequest(collection=self.name, name=name, examples=some)
+            for some in _slices(self._writer.examples(examples), _CLASSIFIED_AT_ONCE)
+        )
+        replies = map(self._connection.opf.Classify, requests)
+        return [
+            Prediction(each.label, each.confidence)
+            for reply in replies
+            for each in reply.predictions
+        ]
+
+    def classifiers(self) -> list[Classifier]:
+        request = opf_pb2.ListClassifiersRequest(collection=self.name)
+        replies = pages(self._connection.opf.ListClassifiers, request)
+        return [
+            Classifier(each.name, each.version, each.labels[:])
+            for reply in replies
+            for each in reply.classifiers
+        ]
+
+    def delete_classifier(self, name: str) -> None:
+        self._connection.opf.DeleteClassifier(
+            opf_pb2.DeleteClassifierRequest(collection=self.name, name=name)
+        )
+
+
+def _slices(values: list[Any], size: int) -> Iterator[list[Any]]:
+    return (values[start : start + size] for start in range(0, len(values), size))

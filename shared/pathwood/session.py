@@ -1,0 +1,107 @@
+"""A handle on a search that remembers its marks."""
+
+from functools import cached_property
+from typing import Self, Unpack
+
+from pathwood import rules
+from pathwood.connection import Connection
+from pathwood.inputs import as_count
+from pathwood.job import Job
+from pathwood.queries import ExampleArguments, MarkArguments, QueryWriter, check_arguments
+from pathwood.results import Hit, Mark, Page, read_hits
+from pathwood.v1 import index_pb2
+from pathwood.v1 import sessions_pb2 as pb
+
+
+class RoundArguments(MarkArguments, ExampleArguments, total=False):
+    pass
+
+
+class Session:
+    """Each round is on the server's disk before `mark` returns."""
+
+    def __init__(
+        self, connection: Connection, message: pb.Session, writer: QueryWriter | None = None
+    ) -> None:
+        self._connection = connection
+        self.id = message.id
+        self.collection = message.collection
+        self.method = str(message.method.WhichOneof("kind"))
+        self._take(message)
+        if writer is not None:
+            self._writer = writer
+
+    def __repr__(self) -> str:
+        return f"<Session {self.id} on {self.collection}: {self.method}, round {self.round}>"
+
+    @property
+    def page(self) -> Page:
+        """The page of the last round that this handle saw."""
+        return self._page or self.refresh().page
+
+    @property
+    def marks(self) -> list[Mark]:
+        """Every mark, in the order given. A later one replaces an earlier one on the same thing."""
+        whole = self._connection.sessions.ExportSession(pb.ExportSessionRequest(session=self.id))
+        return [
+            Mark(
+                str(mark.WhichOneof("target")),
+                mark.item or mark.tag or mark.vector.values[:],
+                mark.grade,
+                mark.round,
+            )
+            for mark in whole.marks
+        ]
+
+    def mark(self, **arguments: Unpack[RoundArguments]) -> Page:
+        """Play a round. Examples, such as `text=`, join the query from here on."""
+        check_arguments(arguments, RoundArguments)
+        request = pb.AddMarksRequest(
+            session=self.id,
+            marks=self._writer.marks(arguments),
+            examples=self._writer.examples(arguments),
+        )
+        return self._take(self._connection.sessions.AddMarks(request)).page
+
+    def undo(self) -> Page:
+        """Take back the last round, and return the page that came before it."""
+        return self._take(
+            self._connection.sessions.UndoRound(pb.UndoRoundRequest(session=self.id))
+        ).page
+
+    def ranking(self, limit: int = 100) -> list[Hit]:
+        """The example items and those marked relevant, then the best of the unmarked ones."""
+        request = pb.GetRankingRequest(session=self.id, limit=as_count(limit, "limit"))
+        return read_hits(self._connection.sessions.GetRanking(request).hits)
+
+    def apply(self, tag: str, threshold: float | None = None, *, dry_run: bool = False) -> Job:
+        """Give a machine tag to every item that scores at least `threshold`, 0.5 by default.
+
+        The job's outcomes list them, also in a dry run. Its `revert_tags` takes them back.
+        """
+        request = pb.ApplySessionRequest(
+            session=self.id,
+            tag=rules.clean_tag(tag, "the tag"),
+            threshold=threshold,
+            dry_run=dry_run,
+        )
+        return Job(self._connection, self._connection.sessions.ApplySession(request))
+
+    def refresh(self) -> Self:
+        """Catch up with rounds played through other handles."""
+        return self._take(
+            self._connection.sessions.GetSession(pb.GetSessionRequest(session=self.id))
+        )
+
+    def delete(self) -> None:
+        self._connection.sessions.DeleteSession(pb.DeleteSessionRequest(session=self.id))
+
+    @cached_property
+    def _writer(self) -> QueryWriter:
+        request = index_pb2.GetCollectionRequest(collection=self.collection)
+        return QueryWriter(self._connection, self._connection.index.GetCollection(request))
+
+    def _take(self, message: pb.Session) -> Self:
+        self.round = message.round
+        self._page = Page.read(message.page) if message.HasField("page") else None
+        return self

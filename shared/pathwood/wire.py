@@ -1,0 +1,144 @@
+"""Arrays, JSON values and enums to and from their protobuf forms."""
+
+import datetime
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from google.protobuf import struct_pb2
+from numpy.typing import NDArray
+
+from pathwood.errors import InvalidArgument, LimitExceeded, quote
+from pathwood.v1 import types_pb2
+
+MESSAGE_BYTES = 3 << 20
+"""What one message should carry at most, to stay under gRPC's default limit of 4 MiB."""
+
+_EXACT_INTEGERS = 2**53
+# Protobuf parses 100 levels of messages. An object takes three of them, and a list two.
+_STRUCT_LEVELS = 90
+
+
+def fill_matrix(matrix: types_pb2.Matrix, rows: NDArray[np.floating]) -> None:
+    """Write into a message's own field, since assigning a whole Matrix would copy it again."""
+    matrix.rows, matrix.columns = rows.shape
+    matrix.data = rows.astype("<f4", copy=False).tobytes()
+
+
+def unpack_matrix(matrix: types_pb2.Matrix) -> NDArray[np.float32]:
+    """A read-only array over the message's bytes."""
+    data = matrix.data
+    if len(data) != 4 * matrix.rows * matrix.columns:
+        raise InvalidArgument(
+            f"a {matrix.rows} × {matrix.columns} matrix needs "
+            f"{4 * matrix.rows * matrix.columns} bytes of 32-bit floats, but has {len(data)}"
+        )
+    return np.frombuffer(data, "<f4").reshape(matrix.rows, matrix.columns)
+
+
+def pack_vector(values: NDArray[np.floating]) -> types_pb2.Vector:
+    return types_pb2.Vector(values=values.tolist())
+
+
+def unpack_vector(vector: types_pb2.Vector) -> NDArray[np.float32]:
+    return np.array(vector.values, np.float32)
+
+
+def pack_struct(fields: Mapping[str, Any], subject: str) -> struct_pb2.Struct:
+    """Pack metadata or a filter, refusing what would not come back the same.
+
+    NumPy values become plain ones, and dates ISO 8601 text. `subject` starts any error message.
+    """
+    if not isinstance(fields, Mapping):
+        raise InvalidArgument(f"{subject} must be a dict, not {type(fields).__name__}")
+    struct = struct_pb2.Struct()
+    try:
+        _fill_struct(struct, fields, subject, levels=3)
+    except UnicodeEncodeError:
+        raise InvalidArgument(f"{subject} holds text that is not valid Unicode") from None
+    return struct
+
+
+def _fill_struct(
+    struct: struct_pb2.Struct, fields: Mapping[str, Any], subject: str, levels: int
+) -> None:
+    struct.SetInParent()
+    for name, value in fields.items():
+        if not isinstance(name, str):
+            raise InvalidArgument(f"{subject} has the key {name!r}; keys must be text")
+        _fill_value(struct.fields[name], value, subject, levels)
+
+
+def _fill_value(target: struct_pb2.Value, value: Any, subject: str, levels: int) -> None:
+    if levels > _STRUCT_LEVELS:
+        raise LimitExceeded(f"{subject} is nested too deeply; flatten it")
+    match value:
+        case str():
+            target.string_value = value
+        case bool():
+            target.bool_value = value
+        case int() | float():
+            target.number_value = _exact_number(value, subject)
+        case None:
+            target.null_value = struct_pb2.NULL_VALUE
+        case Mapping():
+            _fill_struct(target.struct_value, value, subject, levels + 3)
+        case list() | tuple() | set() | frozenset():
+            target.list_value.SetInParent()
+            for element in value:
+                _fill_value(target.list_value.values.add(), element, subject, levels + 2)
+        case np.generic() | np.ndarray():
+            _fill_value(target, value.tolist(), subject, levels)
+        case datetime.date():
+            target.string_value = value.isoformat()
+        case _:
+            raise InvalidArgument(
+                f"{subject} holds a {type(value).__name__}; "
+                "use text, numbers, booleans, None, lists and dicts"
+            )
+
+
+def _exact_number(number: float, subject: str) -> float:
+    if isinstance(number, int) and abs(number) > _EXACT_INTEGERS:
+        raise InvalidArgument(
+            f"{subject} holds {quote(number)}, which is too large to keep exactly; store it as text"
+        )
+    if not math.isfinite(number):
+        raise InvalidArgument(f"{subject} holds {number}; use None for a missing number")
+    return number
+
+
+def unpack_struct(struct: struct_pb2.Struct) -> dict[str, Any]:
+    """Whole numbers come back as ints, and keys in order."""
+    return {name: _unpack_value(struct.fields[name]) for name in sorted(struct.fields)}
+
+
+def _unpack_value(value: struct_pb2.Value) -> Any:
+    match value.WhichOneof("kind"):
+        case "string_value":
+            return value.string_value
+        case "number_value":
+            number = value.number_value
+            return int(number) if number.is_integer() and abs(number) <= _EXACT_INTEGERS else number
+        case "bool_value":
+            return value.bool_value
+        case "struct_value":
+            return unpack_struct(value.struct_value)
+        case "list_value":
+            return [_unpack_value(element) for element in value.list_value.values]
+        case _:
+            return None
+
+
+def enum_names(enum: Any) -> dict[int, str]:
+    """From an enum's descriptor, each plain name: PLAN_CHEAPEST_ROOT is "cheapest_root"."""
+    prefix = enum.values[0].name.removesuffix("UNSPECIFIED")
+    return {value.number: value.name.removeprefix(prefix).lower() for value in enum.values[1:]}
+
+
+def enum_number(enum: Any, name: str, subject: str) -> Any:
+    numbers = {plain: number for number, plain in enum_names(enum).items()}
+    if name not in numbers:
+        raise InvalidArgument(f"{subject} cannot be {quote(name)}; choose {', '.join(numbers)}")
+    return numbers[name]

@@ -10,7 +10,7 @@ Matrix: TypeAlias = NDArray[np.float32]
 Vector: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
-SparseMatrix: TypeAlias = "sparse.csr_array[np.float32, tuple[int, int]]"
+SparseMatrix: TypeAlias = sparse.csr_array[np.float32, tuple[int, int]]
 
 
 def unit(rows: NDArray[np.floating]) -> Matrix:

@@ -1,0 +1,6 @@
+"""Alembic's entry point for every database. `Database` supplies the connection and revisions."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], render_as_batch=True)
+context.run_migrations()

@@ -1,0 +1,134 @@
+"""Collections and their live feature sets."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from pathwood.errors import AlreadyExists, InvalidArgument, NotFound, quote
+from pathwood_runtime.catalog.schema import collections, feature_sets, items
+from pathwood_runtime.database import NOW
+
+_NAME = re.compile(r"[^\W_](?:[\w .-]{0,126}[^\W_])?")
+_PURGE_BATCH = 2000
+
+EXISTING = (
+    sa.select(
+        collections,
+        feature_sets.c.id.label("feature_set_id"),
+        feature_sets.c.encoder,
+        feature_sets.c.encoder_revision,
+        feature_sets.c.layout,
+    )
+    .join(feature_sets)
+    .where(feature_sets.c.live, collections.c.name.is_not(None))
+)
+_BY_NAME = EXISTING.where(collections.c.name == sa.bindparam("name"))
+_BY_ID = EXISTING.where(collections.c.id == sa.bindparam("id"))
+
+
+@dataclass(frozen=True)
+class Collection:
+    id: int
+    name: str
+    keeps_originals: bool
+    version: int
+    created_at: float
+    feature_set_id: int
+    encoder: str
+    encoder_revision: int
+    layout: Mapping[str, int]
+    """The width of each descriptor family, the embedding first. Empty for tags alone."""
+
+    @property
+    def dimensions(self) -> int:
+        return self.layout.get("embedding", 0)
+
+    @classmethod
+    def from_row(cls, row: sa.Row[*tuple[Any, ...]]) -> "Collection":
+        return cls(**{**row._asdict(), "layout": dict(row.layout)})
+
+
+def check_name(name: str, kind: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InvalidArgument(
+            f"{kind} name {quote(name)} is not allowed; use up to 128 letters, digits, spaces "
+            'and "_-.", starting and ending with a letter or a digit'
+        )
+
+
+def create_collection(
+    connection: sa.Connection,
+    name: str,
+    *,
+    layout: Mapping[str, int],
+    encoder: str = "",
+    encoder_revision: int = 0,
+    keeps_originals: bool = False,
+) -> Collection:
+    if connection.execute(_BY_NAME, {"name": name}).first():
+        raise AlreadyExists(
+            f"collection {quote(name)} already exists; open it, or choose another name"
+        )
+    new = collections.insert().values(
+        name=name, keeps_originals=keeps_originals, version=0, created_at=NOW
+    )
+    connection.execute(
+        feature_sets.insert().values(
+            collection_id=connection.scalar(new.returning(collections.c.id)),
+            live=True,
+            encoder=encoder,
+            encoder_revision=encoder_revision,
+            layout=list(layout.items()),
+        )
+    )
+    return find_collection(connection, name)
+
+
+def find_collection(connection: sa.Connection, name: str) -> Collection:
+    if (row := connection.execute(_BY_NAME, {"name": name}).first()) is None:
+        raise NotFound(f"collection {quote(name)} does not exist; check the name, or create it")
+    return Collection.from_row(row)
+
+
+def collection_by_id(connection: sa.Connection, collection_id: int) -> Collection:
+    if (row := connection.execute(_BY_ID, {"id": collection_id}).first()) is None:
+        raise NotFound("the collection has been deleted")
+    return Collection.from_row(row)
+
+
+def existing_ids(connection: sa.Connection) -> set[int]:
+    query = sa.select(collections.c.id).where(collections.c.name.is_not(None))
+    return set(connection.scalars(query))
+
+
+def next_version(connection: sa.Connection, collection: Collection) -> int:
+    """Raise the version. The row stays locked to the commit, so versions commit in order."""
+    raised = (
+        collections.update()
+        .where(collections.c.id == collection.id, collections.c.name.is_not(None))
+        .values(version=collections.c.version + 1)
+        .returning(collections.c.version)
+    )
+    if (version := connection.scalar(raised)) is None:
+        raise NotFound(f"collection {quote(collection.name)} has been deleted")
+    return int(version)
+
+
+def hide_collection(connection: sa.Connection, collection: Collection) -> None:
+    hidden = collections.update().where(collections.c.id == collection.id).values(name=None)
+    connection.execute(hidden)
+
+
+def purge_some(connection: sa.Connection, collection_id: int) -> bool:
+    """Delete a batch of a hidden collection's items, or else all the rest, its jobs included.
+
+    Says whether anything is left.
+    """
+    batch = sa.select(items.c.id).where(items.c.collection_id == collection_id).limit(_PURGE_BATCH)
+    if connection.execute(items.delete().where(items.c.id.in_(batch))).rowcount:
+        return True
+    connection.execute(collections.delete().where(collections.c.id == collection_id))
+    return False

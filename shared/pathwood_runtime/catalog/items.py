@@ -1,0 +1,145 @@
+"""Reading items."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from pathwood.errors import NotFound, quote
+from pathwood_runtime.catalog.collections import Collection
+from pathwood_runtime.catalog.features import PackedFeatures
+from pathwood_runtime.catalog.schema import features, items, tombstones
+from pathwood_runtime.catalog.tags import Assignment, assignments_of
+from pathwood_runtime.database import slices
+
+_BATCH = 2000
+
+
+@dataclass(slots=True)
+class StoredItem:
+    id: int
+    name: str
+    as_of: int
+    metadata_json: str
+    source: str | None
+    checksum: str | None
+    width: int | None
+    height: int | None
+    blob: str | None
+    features: PackedFeatures
+    """Empty bytes in a collection of tags alone."""
+    tags: Sequence[Assignment]
+
+
+def missing_item(collection: Collection, name: str) -> NotFound:
+    return NotFound(
+        f"item {quote(name)} is not in collection {quote(collection.name)}; "
+        "check the id, or add the item first"
+    )
+
+
+def read_items(
+    connection: sa.Connection, collection: Collection, names: Sequence[str]
+) -> dict[str, StoredItem]:
+    """Those of `names` that exist."""
+    found = {}
+    for some in slices(names):
+        rows = connection.execute(_select(collection).where(items.c.name.in_(some))).all()
+        found.update({item.name: item for item in _with_tags(connection, rows)})
+    return found
+
+
+def read_item(connection: sa.Connection, collection: Collection, name: str) -> StoredItem:
+    if (item := read_items(connection, collection, [name]).get(name)) is None:
+        raise missing_item(collection, name)
+    return item
+
+
+def item_ids(
+    connection: sa.Connection, collection: Collection, names: Sequence[str]
+) -> dict[str, int]:
+    """The internal id of each of `names` that exists."""
+    query = sa.select(items.c.name, items.c.id).where(items.c.collection_id == collection.id)
+    return {
+        name: item_id
+        for some in slices(names)
+        for name, item_id in connection.execute(query.where(items.c.name.in_(some)))
+    }
+
+
+def all_names(connection: sa.Connection, collection: Collection) -> Sequence[str]:
+    query = sa.select(items.c.name).where(items.c.collection_id == collection.id)
+    return connection.scalars(query.order_by(items.c.name)).all()
+
+
+def count_items(connection: sa.Connection, collection: Collection) -> int:
+    counted = sa.select(sa.func.count()).where(items.c.collection_id == collection.id)
+    return connection.execute(counted).scalar_one()
+
+
+def check_ever_existed(
+    connection: sa.Connection, collection: Collection, names: Sequence[str]
+) -> None:
+    """Naming an item that never existed is a mistake. Naming a deleted one need not be."""
+    known = item_ids(connection, collection, names) | deleted_as_of(connection, collection, names)
+    for name in names:
+        if name not in known:
+            raise missing_item(collection, name)
+
+
+def items_written_since(
+    connection: sa.Connection, collection: Collection, version: int
+) -> Iterator[list[StoredItem]]:
+    """Every item written after `version`, in batches. From version 0, that is all of them."""
+    result = connection.execute(_select(collection).where(items.c.version > version))
+    for rows in result.partitions(_BATCH):
+        yield _with_tags(connection, rows)
+
+
+def names_deleted_since(
+    connection: sa.Connection, collection: Collection, version: int
+) -> Sequence[str]:
+    """The ids deleted after `version` and not used again."""
+    query = sa.select(tombstones.c.name).where(
+        tombstones.c.collection_id == collection.id, tombstones.c.version > version
+    )
+    return connection.scalars(query).all()
+
+
+def deleted_as_of(
+    connection: sa.Connection, collection: Collection, names: Sequence[str]
+) -> dict[str, int]:
+    """For each of `names` that has been deleted, the version at which that was asked for."""
+    query = sa.select(tombstones.c.name, tombstones.c.as_of).where(
+        tombstones.c.collection_id == collection.id
+    )
+    return {
+        name: as_of
+        for some in slices(names)
+        for name, as_of in connection.execute(query.where(tombstones.c.name.in_(some)))
+    }
+
+
+def _select(collection: Collection) -> sa.Select[*tuple[Any, ...]]:
+    live = (features.c.item_id == items.c.id) & (
+        features.c.feature_set_id == collection.feature_set_id
+    )
+    own = "id", "name", "as_of", "metadata_json", "source", "checksum", "width", "height", "blob"
+    return (
+        sa.select(*items.c[own], features.c.embedding, features.c.descriptors)
+        .outerjoin(features, live)
+        .where(items.c.collection_id == collection.id)
+    )
+
+
+def _with_tags(
+    connection: sa.Connection, rows: Sequence[sa.Row[*tuple[Any, ...]]]
+) -> list[StoredItem]:
+    tags = assignments_of(connection, [row[0] for row in rows])
+    return [
+        StoredItem(  # type: ignore[call-arg]
+            *own, PackedFeatures(embedding or b"", descriptors), tags.get(own[0], ())
+        )
+        for *own, embedding, descriptors in rows
+    ]

@@ -1,0 +1,53 @@
+"""Items whose class is known, as the input of a job."""
+
+import sqlalchemy as sa
+
+from pathwood.errors import FailedPrecondition, InvalidArgument, NotFound, quote
+from pathwood.rules import clean_tag, tag_key
+from pathwood.v1 import types_pb2
+from pathwood_runtime.catalog.collections import Collection
+from pathwood_runtime.catalog.items import item_ids, missing_item
+from pathwood_runtime.catalog.schema import items, tag_assignments, tags
+from pathwood_runtime.catalog.tags import TagState
+
+
+def resolve_labels(
+    connection: sa.Connection, collection: Collection, labels: types_pb2.Labels
+) -> types_pb2.Labels:
+    """The same labels, checked and with every item listed. Classes follow the rules for tags."""
+    if not collection.dimensions:
+        raise FailedPrecondition(
+            f"collection {quote(collection.name)} holds tags alone, and no vectors to learn on"
+        )
+    classes = _classes_from_tags(connection, collection, labels)
+    existing = item_ids(connection, collection, list(labels.items))
+    spellings = {tag_key(label): label for label in classes.values()}
+    for name, label in sorted(labels.items.items()):
+        if name not in existing:
+            raise missing_item(collection, name)
+        cleaned = clean_tag(label, f"item {quote(name)}")
+        classes[name] = spellings.setdefault(tag_key(cleaned), cleaned)
+    if (count := len(set(classes.values()))) < 2:
+        raise InvalidArgument(
+            f"the labels name {count} classes; label at least one item in each of two or more"
+        )
+    return types_pb2.Labels(items=classes)
+
+
+def _classes_from_tags(
+    connection: sa.Connection, collection: Collection, labels: types_pb2.Labels
+) -> dict[str, str]:
+    carriers = (
+        sa.select(items.c.name, tags.c.name)
+        .select_from(tag_assignments.join(items).join(tags))
+        .where(tags.c.collection_id == collection.id)
+        .where(tag_assignments.c.state.in_([TagState.GIVEN, TagState.ACCEPTED]))
+    )
+    found: dict[str, set[str]] = {}
+    for tag in labels.tags:
+        rows = connection.execute(carriers.where(tags.c.key == tag_key(tag))).all()
+        if not rows:
+            raise NotFound(f"no item has been given the tag {quote(tag)}; check its spelling")
+        for name, label in rows:
+            found.setdefault(name, set()).add(label)
+    return {name: own.pop() for name, own in found.items() if len(own) == 1}

@@ -1,0 +1,188 @@
+"""Writing items. Each function runs inside its caller's transaction.
+
+A write has two versions: the one at which it commits, which replicas follow, and the one at which
+it was asked for (`as_of`). They differ for a job's chunk, which may run long after it was queued
+and must not undo what was asked for since.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import sqlalchemy as sa
+
+from pathwood.rules import tag_key
+from pathwood.v1 import jobs_pb2
+from pathwood_runtime.catalog.collections import Collection, next_version
+from pathwood_runtime.catalog.features import PackedFeatures
+from pathwood_runtime.catalog.items import StoredItem, deleted_as_of, item_ids, read_items
+from pathwood_runtime.catalog.schema import features, items, tombstones
+from pathwood_runtime.catalog.tags import TagState, replace_given_tags
+from pathwood_runtime.database import slices
+
+Status: TypeAlias = jobs_pb2.OutcomeStatus.ValueType
+
+
+class StoredImage(NamedTuple):
+    checksum: str | None = None
+    width: int | None = None
+    height: int | None = None
+    blob: str | None = None
+
+
+@dataclass(slots=True)
+class Change:
+    """What to store under one id. None keeps the value that is there."""
+
+    name: str
+    features: PackedFeatures | None = None
+    image: StoredImage | None = None
+    tags: Sequence[str] | None = None
+    metadata_json: str | None = None
+    source: str | None = None
+
+
+def write_items(
+    connection: sa.Connection,
+    collection: Collection,
+    changes: Sequence[Change],
+    as_of: int | None = None,
+) -> list[Status]:
+    """Apply changes with distinct names, and say for each: added, updated or unchanged."""
+    stored = read_items(connection, collection, [change.name for change in changes])
+    needed = [_difference(change, stored.get(change.name)) for change in changes]
+    if differences := [each for each in needed if each is not None]:
+        _apply(connection, collection, differences, stored, as_of)
+    return [
+        jobs_pb2.OUTCOME_STATUS_UNCHANGED
+        if each is None
+        else jobs_pb2.OUTCOME_STATUS_UPDATED
+        if each.name in stored
+        else jobs_pb2.OUTCOME_STATUS_ADDED
+        for each in needed
+    ]
+
+
+def delete_items(
+    connection: sa.Connection,
+    collection: Collection,
+    names: Sequence[str],
+    as_of: int | None = None,
+) -> int:
+    """Delete those of `names` that exist, and count them."""
+    ids = item_ids(connection, collection, names)
+    if ids:
+        version = next_version(connection, collection)
+        for some in slices(list(ids.values())):
+            connection.execute(items.delete().where(items.c.id.in_(some)))
+        _bury(connection, collection, list(ids), version, as_of or version)
+    return len(ids)
+
+
+def rename_item(
+    connection: sa.Connection, collection: Collection, item: StoredItem, name: str, as_of: int
+) -> None:
+    """Move an item, with all that it has, to an id that is free."""
+    version = next_version(connection, collection)
+    renamed = items.update().where(items.c.id == item.id)
+    connection.execute(renamed.values(name=name, version=version, as_of=as_of))
+    _unbury(connection, collection, [name])
+    _bury(connection, collection, [item.name], version, as_of)
+
+
+def superseded(
+    connection: sa.Connection, collection: Collection, names: Sequence[str], as_of: int
+) -> set[str]:
+    """Those of `names` that have been written or deleted on a request later than `as_of`."""
+    later = sa.select(items.c.name).where(
+        items.c.collection_id == collection.id, items.c.as_of > as_of
+    )
+    written = {
+        name
+        for some in slices(names)
+        for name in connection.scalars(later.where(items.c.name.in_(some)))
+    }
+    deleted = deleted_as_of(connection, collection, names)
+    return written | {name for name, version in deleted.items() if version > as_of}
+
+
+def _difference(change: Change, stored: StoredItem | None) -> Change | None:
+    """The part of a change that is not stored already, if there is any."""
+    if stored is None:
+        return change
+    part = Change(change.name)
+    if change.features is not None:
+        # A bare vector leaves the image's other descriptors as they are.
+        descriptors = change.features.descriptors or stored.features.descriptors
+        if (wanted := PackedFeatures(change.features.embedding, descriptors)) != stored.features:
+            part.features = wanted
+    if change.image is not None and change.image.checksum != stored.checksum:
+        part.image = change.image
+    given = [tag_key(each.tag) for each in stored.tags if each.state == TagState.GIVEN]
+    if change.tags is not None and [tag_key(tag) for tag in change.tags] != given:
+        part.tags = change.tags
+    if change.metadata_json != stored.metadata_json:
+        part.metadata_json = change.metadata_json
+    if change.source != stored.source:
+        part.source = change.source
+    return None if part == Change(change.name) else part
+
+
+def _apply(
+    connection: sa.Connection,
+    collection: Collection,
+    changes: Sequence[Change],
+    stored: dict[str, StoredItem],
+    as_of: int | None,
+) -> None:
+    version = next_version(connection, collection)
+    stamps = {"version": version, "as_of": as_of or version}
+    ids = {name: item.id for name, item in stored.items()}
+    if new := [change for change in changes if change.name not in stored]:
+        insert = items.insert().values(collection_id=collection.id, **stamps)
+        connection.execute(insert, [{"name": change.name, **_columns(change)} for change in new])
+        names = [change.name for change in new]
+        ids.update(item_ids(connection, collection, names))
+        _unbury(connection, collection, names)
+    if old := [(change, stored[change.name]) for change in changes if change.name in stored]:
+        update = items.update().where(items.c.id == sa.bindparam("item_id")).values(**stamps)
+        rows = [{"item_id": item.id, **_columns(change, item)} for change, item in old]
+        connection.execute(update, rows)
+    if encoded := [
+        {"item_id": ids[change.name], **change.features._asdict()}
+        for change in changes
+        if change.features is not None
+    ]:
+        insert = features.insert().prefix_with("OR REPLACE")
+        connection.execute(insert.values(feature_set_id=collection.feature_set_id), encoded)
+    given = {ids[change.name]: change.tags for change in changes if change.tags is not None}
+    replace_given_tags(connection, collection, given)
+
+
+def _columns(change: Change, stored: StoredItem | None = None) -> dict[str, Any]:
+    image, metadata_json, source = StoredImage(), "{}", None
+    if stored is not None:
+        image = StoredImage(stored.checksum, stored.width, stored.height, stored.blob)
+        metadata_json, source = stored.metadata_json, stored.source
+    return {
+        "metadata_json": change.metadata_json or metadata_json,
+        "source": change.source or source,
+        **(change.image or image)._asdict(),
+    }
+
+
+def _bury(
+    connection: sa.Connection,
+    collection: Collection,
+    names: Sequence[str],
+    version: int,
+    as_of: int,
+) -> None:
+    insert = tombstones.insert().values(collection_id=collection.id, version=version, as_of=as_of)
+    connection.execute(insert, [{"name": name} for name in names])
+
+
+def _unbury(connection: sa.Connection, collection: Collection, names: Sequence[str]) -> None:
+    buried = tombstones.delete().where(tombstones.c.collection_id == collection.id)
+    for some in slices(names):
+        connection.execute(buried.where(tombstones.c.name.in_(some)))

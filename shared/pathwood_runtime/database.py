@@ -1,0 +1,162 @@
+"""SQL databases: durable transactions, migrations, and mutations that are safe to repeat."""
+
+import hashlib
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from filelock import FileLock
+from google.protobuf.message import Message
+
+from pathwood.errors import FailedPrecondition, InvalidArgument, ResourceExhausted, quote
+
+Reply = TypeVar("Reply", bound=Message)
+T = TypeVar("T")
+
+NOW = (sa.func.julianday("now", type_=sa.Float) - 2440587.5) * 86400.0
+"""Seconds since 1970 on the database's clock, which all processes share."""
+
+_BUSY_SECONDS = 60
+_REPLY_SECONDS = 24 * 3600
+_PARAMETERS = 5000
+
+
+def replies_table(schema: sa.MetaData, name: str) -> sa.Table:
+    """Where a database keeps the reply to each mutation, under its request id."""
+    return sa.Table(
+        name,
+        schema,
+        sa.Column("request_id", sa.Text, primary_key=True),
+        sa.Column("fingerprint", sa.LargeBinary, nullable=False),
+        sa.Column("reply", sa.LargeBinary, nullable=False),
+        sa.Column("created_at", sa.Float, nullable=False, index=True),
+    )
+
+
+def slices(values: Sequence[T], size: int = _PARAMETERS) -> Iterator[Sequence[T]]:
+    """Cut a sequence, by default into pieces that fit one statement's IN list."""
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def after_commit(connection: sa.Connection, action: Callable[[], None]) -> None:
+    """Run `action` once the write transaction on `connection` has committed."""
+    connection.info["after_commit"].append(action)
+
+
+class Database:
+    """One SQLite file, brought up to date by the Alembic revisions in `migrations`."""
+
+    def __init__(self, path: Path, migrations: Path, replies: sa.Table) -> None:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._path = path
+        self._replies = replies
+        self._reply_by_id = replies.select().where(replies.c.request_id == sa.bindparam("id"))
+        self._new_reply = replies.insert().values(created_at=NOW)
+        self._engine = sa.create_engine(
+            sa.URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
+            pool_size=8,
+            max_overflow=-1,
+        )
+        sa.event.listen(self._engine, "connect", _configure)
+        # SQLite makes a waiting writer sleep and poll; a lock hands over at once.
+        self._writer = threading.Lock()
+        with FileLock(path.with_suffix(".lock")):
+            self._migrate(migrations)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """A connection that sees one moment of the database throughout."""
+        with self._engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction that is on disk when the block ends, or leaves no trace if it raises."""
+        actions: list[Callable[[], None]] = []
+        try:
+            with self._writer, self._engine.begin() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                connection.info["after_commit"] = actions
+                yield connection
+        except sa.exc.OperationalError as error:
+            if getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+                raise ResourceExhausted(
+                    "the server's disk is full and nothing was written; free some space"
+                ) from error
+            raise
+        for action in actions:
+            action()
+
+    def write_once(
+        self, request: Any, reply_type: type[Reply], mutate: Callable[[sa.Connection], Reply]
+    ) -> Reply:
+        """Commit `mutate` with the request's id, or return the reply that this id got before."""
+        fingerprint = _fingerprint(request)
+        with self.write() as connection:
+            if (earlier := self.earlier_reply(connection, request, reply_type)) is not None:
+                return earlier
+            reply = mutate(connection)
+            if request.request_id:
+                connection.execute(
+                    self._new_reply,
+                    {
+                        "request_id": request.request_id,
+                        "fingerprint": fingerprint,
+                        "reply": reply.SerializeToString(),
+                    },
+                )
+            return reply
+
+    def earlier_reply(
+        self, connection: sa.Connection, request: Any, reply_type: type[Reply]
+    ) -> Reply | None:
+        """The reply that this request's id already got, if it is a repeat."""
+        row = connection.execute(self._reply_by_id, {"id": request.request_id}).first()
+        if row is None:
+            return None
+        if row.fingerprint != _fingerprint(request):
+            raise InvalidArgument(
+                f"request id {quote(request.request_id)} was used for a different request; "
+                "make a new one"
+            )
+        return reply_type.FromString(row.reply)
+
+    def forget_old_replies(self) -> None:
+        with self.write() as connection:
+            old = self._replies.c.created_at < NOW - _REPLY_SECONDS
+            connection.execute(self._replies.delete().where(old))
+
+    def _migrate(self, migrations: Path) -> None:
+        config = Config()
+        config.set_main_option("script_location", "pathwood_runtime:alembic_env")
+        config.set_main_option("path_separator", "newline")
+        config.set_main_option("version_locations", str(migrations).replace("%", "%%"))
+        with self.write() as connection:
+            config.attributes["connection"] = connection
+            try:
+                command.upgrade(config, "head")
+            except command.util.CommandError as error:  # type: ignore[attr-defined]
+                raise FailedPrecondition(
+                    f"{self._path} was written by a newer Pathwood; upgrade this one ({error})"
+                ) from None
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _fingerprint(request: Message) -> bytes:
+    content = request.SerializeToString(deterministic=True)
+    return hashlib.sha256(request.DESCRIPTOR.full_name.encode() + content).digest()

@@ -1,0 +1,80 @@
+"""Commands that run a server or a worker. They load server code only when they run."""
+
+import signal
+import threading
+from pathlib import Path
+
+import click
+
+from pathwood.connection import SERVICES
+
+data_dir_option = click.option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where everything is kept.  [default: pathwood-data]",
+)
+
+
+@click.command()
+@click.argument("services", nargs=-1, type=click.Choice(SERVICES), metavar="[SERVICE]...")
+@data_dir_option
+@click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
+@click.option(
+    "--port", type=int, help="The port to listen on; 0 picks a free one.  [default: 7700]"
+)
+@click.option(
+    "--worker/--no-worker",
+    default=None,
+    help="Also run a worker.  [default: if no SERVICE is named]",
+)
+def serve(
+    services: tuple[str, ...],
+    data_dir: Path | None,
+    host: str | None,
+    port: int | None,
+    worker: bool | None,
+) -> None:
+    """Host services on one port: all of them, or those named."""
+    from pathwood_runtime.logs import configure_logs
+    from pathwood_runtime.settings import load_settings
+    from pathwood_services.cli.assembly import serving
+
+    settings = load_settings(data_dir=data_dir, host=host, port=port)
+    configure_logs(settings.log_level)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    hosted = services or SERVICES
+    with serving(
+        settings, hosted, with_worker=not services if worker is None else worker
+    ) as address:
+        click.echo(f"Serving {', '.join(hosted)} on {address}, with data in {settings.data_dir}")
+        # A signal that lands on another thread is handled only when this one next wakes.
+        while not stop.wait(0.2):
+            pass
+
+
+@click.command()
+@data_dir_option
+@click.option(
+    "--queue",
+    "queues",
+    multiple=True,
+    type=click.Choice(["ingest", "training"]),
+    help="Take only these jobs.",
+)
+@click.option("--supervised", is_flag=True, hidden=True)
+def worker(data_dir: Path | None, queues: tuple[str, ...], supervised: bool) -> None:
+    """Run jobs. `pathwood serve` starts one of these itself."""
+    from pathwood_runtime.jobs.broker import QUEUES
+    from pathwood_runtime.jobs.worker import run_worker
+    from pathwood_runtime.logs import configure_logs
+    from pathwood_runtime.runtime import Runtime
+    from pathwood_runtime.settings import load_settings
+    from pathwood_services.cli.assembly import job_kinds, stop_with_parent
+
+    settings = load_settings(data_dir=data_dir)
+    configure_logs(settings.log_level)
+    if supervised:
+        stop_with_parent()
+    run_worker(Runtime(settings), job_kinds(), queues or QUEUES)

@@ -1,0 +1,58 @@
+"""Catalog records as the contract describes them."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from pathwood import wire
+from pathwood.v1 import index_pb2
+from pathwood_runtime.catalog.collections import Collection
+from pathwood_runtime.catalog.features import stored_vectors
+from pathwood_runtime.catalog.items import StoredItem
+from pathwood_runtime.catalog.tags import TagState
+from pathwood_runtime.settings import Settings
+
+
+def describe_collection(collection: Collection, settings: Settings) -> index_pb2.Collection:
+    message = index_pb2.Collection(
+        name=collection.name,
+        id=collection.id,
+        encoder=collection.encoder,
+        dimensions=collection.dimensions,
+        keep=index_pb2.KEEP_ORIGINAL if collection.keeps_originals else index_pb2.KEEP_PREVIEW,
+        version=collection.version,
+        limits=settings.item_limits,
+    )
+    message.create_time.FromMilliseconds(round(collection.created_at * 1000))
+    return message
+
+
+def describe_items(
+    collection: Collection, items: Sequence[StoredItem], *, with_vectors: bool
+) -> Iterator[index_pb2.Items]:
+    """The items in order, in as few messages as will fit."""
+    vector_bytes = 4 * collection.dimensions if with_vectors else 0
+    message, size, start = index_pb2.Items(), 0, 0
+    for end, item in enumerate(items, 1):
+        message.items.append(described := _describe_item(item))
+        size += described.ByteSize() + vector_bytes
+        if size >= wire.MESSAGE_BYTES or end == len(items):
+            if vector_bytes:
+                packed = [each.features for each in items[start:end]]
+                wire.fill_matrix(message.vectors, stored_vectors(collection.layout, packed))
+            yield message
+            message, size, start = index_pb2.Items(), 0, end
+
+
+def _describe_item(item: StoredItem) -> index_pb2.Item:
+    return index_pb2.Item(
+        id=item.name,
+        tags=[each.tag for each in item.tags if each.state != TagState.REJECTED],
+        machine_tags={
+            each.tag: each.confidence for each in item.tags if each.state == TagState.MACHINE
+        },
+        metadata=json.loads(item.metadata_json),
+        checksum=item.checksum or "",
+        source=item.source or "",
+        width=item.width or 0,
+        height=item.height or 0,
+    )

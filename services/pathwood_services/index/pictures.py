@@ -1,0 +1,124 @@
+"""From an image in a request to its features, and to the blobs that are kept of it."""
+
+import hashlib
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from PIL import Image
+
+from pathwood import rules
+from pathwood.errors import FailedPrecondition, InvalidArgument, NotFound, quote
+from pathwood.v1 import types_pb2
+from pathwood_learning.arrays import Vector
+from pathwood_runtime import images
+from pathwood_runtime.blobs import BlobKind, blob_key
+from pathwood_runtime.catalog.collections import Collection
+from pathwood_runtime.catalog.features import PackedFeatures, pack_features
+from pathwood_runtime.catalog.items import StoredItem
+from pathwood_runtime.catalog.writes import StoredImage
+from pathwood_runtime.runtime import Runtime
+
+
+class Pictures:
+    """Handles the images of one request or chunk. `subject` starts each error message."""
+
+    def __init__(self, runtime: Runtime, collection: Collection) -> None:
+        self._runtime = runtime
+        self._settings = runtime.settings
+        self._collection = collection
+        self._folder = uuid.uuid4().hex
+        self._prepared = 0
+        self._unsaved: dict[str, bytes] = {}
+
+    def prepare(self, image: types_pb2.Image, subject: str) -> tuple[PackedFeatures, StoredImage]:
+        """Encode an image that is to be stored. Call `save` before committing the result."""
+        encoder = self._runtime.encoder_of(self._collection)
+        data = self._read(image, subject)
+        with _blaming(subject):
+            picture = self._decode(data, encoder.shortest_side)
+        self._prepared += 1
+        name = f"{self._folder}/{self._prepared}"
+        self._unsaved[self._key(BlobKind.PREVIEW, name)] = images.preview(
+            picture, self._settings.preview_side
+        )
+        if self._collection.keeps_originals:
+            self._unsaved[self._key(BlobKind.ORIGINAL, name)] = data
+        stored = StoredImage(hashlib.sha256(data).hexdigest(), *images.upright_size(data), name)
+        return pack_features(self._collection.layout, encoder.encode(picture)), stored
+
+    def save(self) -> None:
+        self._runtime.blobs.put(self._unsaved)
+        self._unsaved = {}
+
+    def encode(
+        self, image: types_pb2.Image, box: types_pb2.Box | None, subject: str
+    ) -> dict[str, Vector]:
+        """The features of a query's image, or of a box within it."""
+        encoder = self._runtime.encoder_of(self._collection)
+        data = self._read(image, subject)
+        with _blaming(subject):
+            if box is None:
+                return encoder.encode(self._decode(data, encoder.shortest_side))
+            return encoder.encode(images.crop(self._decode(data), _corners(box)))
+
+    def encode_part(self, item: StoredItem, box: types_pb2.Box) -> dict[str, Vector]:
+        """The features of a box, in the original's pixels, within whatever was kept of an item."""
+        encoder = self._runtime.encoder_of(self._collection)
+        picture = self._decode(self.kept(item, original=self._collection.keeps_originals))
+        frame = (item.width or picture.width, item.height or picture.height)
+        with _blaming(f"item {quote(item.name)}"):
+            return encoder.encode(images.crop(picture, _corners(box), frame))
+
+    def kept(self, item: StoredItem, *, original: bool) -> bytes:
+        if item.blob is None:
+            raise FailedPrecondition(f"item {quote(item.name)} was stored without an image")
+        if original and not self._collection.keeps_originals:
+            raise FailedPrecondition(
+                f"collection {quote(self._collection.name)} keeps only previews; "
+                'create one with keep="original" to store the files too'
+            )
+        kind = BlobKind.ORIGINAL if original else BlobKind.PREVIEW
+        return self._runtime.blobs.get(self._key(kind, item.blob))
+
+    def upload_key(self, upload: str) -> str:
+        try:
+            return self._key(BlobKind.UPLOAD, uuid.UUID(upload).hex)
+        except ValueError:
+            raise InvalidArgument(f"{quote(upload)} is not an id that Upload returned") from None
+
+    def _read(self, image: types_pb2.Image, subject: str) -> bytes:
+        part = image.upload
+        rules.check_image_size(part.size or len(image.data), subject, self._settings.item_limits)
+        if not image.HasField("upload"):
+            return image.data
+        try:
+            data = self._runtime.blobs.get_range(
+                self.upload_key(part.upload), part.offset, part.size
+            )
+        except FileNotFoundError:
+            raise NotFound(f"{subject}: its upload is gone; send the file again") from None
+        if len(data) != part.size:
+            raise InvalidArgument(
+                f"{subject}: its offset and size reach past the end of the upload"
+            )
+        return data
+
+    def _decode(self, data: bytes, shortest_side: int | None = None) -> Image.Image:
+        max_pixels = self._settings.max_image_pixels
+        return images.decode(data, max_pixels=max_pixels, shortest_side=shortest_side)
+
+    def _key(self, kind: BlobKind, name: str) -> str:
+        return blob_key(self._collection.id, kind, name)
+
+
+@contextmanager
+def _blaming(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidArgument as error:
+        raise type(error)(f"{subject}: {error}") from None
+
+
+def _corners(box: types_pb2.Box) -> tuple[float, float, float, float]:
+    return box.left, box.top, box.right, box.bottom

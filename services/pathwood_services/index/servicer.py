@@ -1,0 +1,269 @@
+"""IndexService."""
+
+import bisect
+import itertools
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from google.protobuf import struct_pb2
+from google.protobuf.empty_pb2 import Empty
+
+from pathwood import rules, wire
+from pathwood.errors import FailedPrecondition, InvalidArgument, quote
+from pathwood.v1 import index_pb2 as pb
+from pathwood.v1 import jobs_pb2, types_pb2
+from pathwood_learning.arrays import Mask
+from pathwood_runtime import paging
+from pathwood_runtime.blobs import BlobKind, blob_key
+from pathwood_runtime.catalog import collections, items, schema
+from pathwood_runtime.catalog.collections import Collection, find_collection
+from pathwood_runtime.catalog.tags import remove_machine_tags
+from pathwood_runtime.catalog.writes import delete_items
+from pathwood_runtime.database import slices
+from pathwood_runtime.encoders import DEFAULT_ENCODER
+from pathwood_runtime.jobs.queue import UNFINISHED, describe_job, find_job
+from pathwood_runtime.pools import pack_pool
+from pathwood_runtime.runtime import Runtime
+from pathwood_runtime.servicer import Chore, Servicer
+from pathwood_services.index import tasks
+from pathwood_services.index.changes import Upsert, check_distinct
+from pathwood_services.index.examples import Examples
+from pathwood_services.index.filters import matching
+from pathwood_services.index.messages import describe_collection, describe_items
+from pathwood_services.index.pictures import Pictures
+from pathwood_services.index.pooling import build_pool
+from pathwood_services.index.replica import Replica, Snapshot
+from pathwood_services.index.search import require_vectors, search
+from pathwood_services.index.views import ViewKeeper
+
+_DEFAULT_HITS = 10
+_ITEMS_AT_ONCE = 2000
+_UNLOAD_SECONDS = 60
+
+
+class _Loaded(NamedTuple):
+    replica: Replica
+    views: ViewKeeper
+
+
+class IndexServicer(Servicer):
+    contract = pb.DESCRIPTOR.services_by_name["IndexService"]
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._catalog = runtime.catalog
+        self._settings = runtime.settings
+        self._loaded: dict[int, _Loaded] = {}
+        self._loading = threading.Lock()
+
+    def chores(self) -> Sequence[Chore]:
+        return [Chore(_UNLOAD_SECONDS, self._unload_deleted)]
+
+    def create_collection(self, request: pb.CreateCollectionRequest) -> pb.Collection:
+        collections.check_name(request.collection, "collection")
+        encoder = None
+        if request.HasField("dimensions"):
+            self._settings.enforce("max_dimensions", request.dimensions, "dimensions")
+            layout = {"embedding": request.dimensions} if request.dimensions else {}
+        else:
+            encoder = self.runtime.encoders.get(request.encoder or DEFAULT_ENCODER)
+            encoder.fetch()
+            layout = dict(encoder.layout)
+
+        def create(connection: sa.Connection) -> pb.Collection:
+            collection = collections.create_collection(
+                connection,
+                request.collection,
+                layout=layout,
+                encoder=encoder.name if encoder else "",
+                encoder_revision=encoder.revision if encoder else 0,
+                keeps_originals=request.keep == pb.KEEP_ORIGINAL,
+            )
+            return describe_collection(collection, self._settings)
+
+        return self._catalog.write_once(request, pb.Collection, create)
+
+    def get_collection(self, request: pb.GetCollectionRequest) -> pb.Collection:
+        return describe_collection(self.runtime.collection(request.collection), self._settings)
+
+    def list_collections(self, request: pb.ListCollectionsRequest) -> pb.ListCollectionsResponse:
+        with self._catalog.read() as connection:
+            rows, token = paging.select_page(
+                connection, collections.EXISTING, schema.collections.c.id, request
+            )
+        found = [describe_collection(Collection.from_row(row), self._settings) for row in rows]
+        return pb.ListCollectionsResponse(collections=found, next_page_token=token)
+
+    def delete_collection(self, request: pb.DeleteCollectionRequest) -> Empty:
+        def delete(connection: sa.Connection) -> Empty:
+            collection = find_collection(connection, request.collection)
+            self.runtime.jobs.cancel_all(connection, collection)
+            self.runtime.jobs.start(connection, tasks.PURGE, collection, request)
+            collections.hide_collection(connection, collection)
+            return Empty()
+
+        self._catalog.write_once(request, Empty, delete)
+        self._unload_deleted()
+        return Empty()
+
+    def upsert_items(self, request: pb.UpsertItemsRequest) -> pb.UpsertItemsResponse:
+        upsert = Upsert(self.runtime, request)
+        return self._catalog.write_once(request, pb.UpsertItemsResponse, upsert.commit)
+
+    def get_items(self, request: pb.GetItemsRequest) -> Iterator[pb.Items]:
+        collection = self.runtime.collection(request.collection)
+        for names in slices(request.ids[:], _ITEMS_AT_ONCE):
+            with self._catalog.read() as connection:
+                found = items.read_items(connection, collection, names)
+            if missing := [name for name in names if name not in found]:
+                raise items.missing_item(collection, missing[0])
+            ordered = [found[name] for name in names]
+            yield from describe_items(collection, ordered, with_vectors=request.with_vectors)
+
+    def list_items(self, request: pb.ListItemsRequest) -> pb.ListItemsResponse:
+        snapshot = self._snapshot(request.collection)
+        rows, size = snapshot.by_name, paging.page_size(request)
+        if (last := paging.read_token(request, str)) is not None:
+            rows = rows[bisect.bisect_right(rows, last, key=snapshot.rows.names.__getitem__) :]
+        if request.filter.fields:
+            rows = rows[self._matching(snapshot, request.filter)[rows]]
+        names = snapshot.names_of(rows[:size])
+        with self._catalog.read() as connection:
+            found = items.read_items(connection, snapshot.collection, names)
+        ordered = [found[name] for name in names if name in found]
+        page = next(
+            describe_items(snapshot.collection, ordered, with_vectors=request.with_vectors),
+            pb.Items(),
+        )
+        if len(page.items) < len(ordered):
+            return pb.ListItemsResponse(
+                items=page, next_page_token=paging.make_token(page.items[-1].id)
+            )
+        token = paging.make_token(names[-1]) if len(rows) > size else ""
+        return pb.ListItemsResponse(items=page, next_page_token=token)
+
+    def count_items(self, request: pb.CountItemsRequest) -> pb.Count:
+        if not request.filter.fields:
+            with self._catalog.read() as connection:
+                collection = find_collection(connection, request.collection)
+                return pb.Count(count=items.count_items(connection, collection))
+        return pb.Count(
+            count=int(self._matching(self._snapshot(request.collection), request.filter).sum())
+        )
+
+    def delete_items(self, request: pb.DeleteItemsRequest) -> pb.Count:
+        def delete(connection: sa.Connection) -> pb.Count:
+            collection, names = find_collection(connection, request.collection), request.ids[:]
+            if not request.missing_ok:
+                items.check_ever_existed(connection, collection, names)
+            return pb.Count(count=delete_items(connection, collection, names))
+
+        return self._catalog.write_once(request, pb.Count, delete)
+
+    def get_image(self, request: pb.GetImageRequest) -> Iterator[pb.FilePiece]:
+        with self._catalog.read() as connection:
+            collection = find_collection(connection, request.collection)
+            item = items.read_item(connection, collection, request.id)
+        data = Pictures(self.runtime, collection).kept(item, original=request.original)
+        for start in range(0, len(data), wire.MESSAGE_BYTES):
+            yield pb.FilePiece(data=data[start : start + wire.MESSAGE_BYTES])
+
+    def revert_tags(self, request: pb.RevertTagsRequest) -> pb.Count:
+        def revert(connection: sa.Connection) -> pb.Count:
+            job = find_job(connection, request.job)
+            if job.state in UNFINISHED:
+                raise FailedPrecondition(f"job {quote(job.name)} has not ended; cancel it first")
+            collection = collections.collection_by_id(connection, job.collection_id)
+            return pb.Count(count=remove_machine_tags(connection, collection, job.id))
+
+        return self._catalog.write_once(request, pb.Count, revert)
+
+    def upload(self, requests: Iterator[pb.UploadRequest]) -> types_pb2.UploadRange:
+        first = next(requests, pb.UploadRequest())
+        collection = self.runtime.collection(first.collection)
+        self.runtime.encoder_of(collection)
+        data, name = bytearray(), uuid.uuid4().hex
+        for request in itertools.chain([first], requests):
+            data += request.data
+            rules.check_image_size(len(data), "the upload", self._settings.item_limits)
+        self.runtime.blobs.put({blob_key(collection.id, BlobKind.UPLOAD, name): bytes(data)})
+        return types_pb2.UploadRange(upload=name, size=len(data))
+
+    def start_ingest(self, request: pb.StartIngestRequest) -> jobs_pb2.Job:
+        def start(connection: sa.Connection) -> jobs_pb2.Job:
+            collection = find_collection(connection, request.collection)
+            self.runtime.encoder_of(collection)
+            job = self.runtime.jobs.open(
+                connection, tasks.INGEST, collection, request, request.total
+            )
+            return describe_job(job)
+
+        return self._catalog.write_once(request, jobs_pb2.Job, start)
+
+    def add_files(self, request: pb.AddFilesRequest) -> jobs_pb2.Job:
+        check_distinct(file.id for file in request.files)
+        for file in request.files:
+            kind = file.WhichOneof("content")
+            if kind is None or (kind in ("same_as", "gone") and not getattr(file, kind)):
+                raise InvalidArgument(f"file {quote(file.id)} has no content; give it an upload")
+
+        def add(connection: sa.Connection) -> jobs_pb2.Job:
+            job = find_job(connection, request.job)
+            collection = collections.collection_by_id(connection, job.collection_id)
+            as_of = collections.next_version(connection, collection)
+            chunk = request.SerializeToString()
+            return self.runtime.jobs.add_chunk(
+                connection, job, chunk, as_of=as_of, last=request.last
+            )
+
+        return self._catalog.write_once(request, jobs_pb2.Job, add)
+
+    def search(self, request: pb.SearchRequest) -> types_pb2.Hits:
+        self._settings.enforce("max_results", request.limit, "results")
+        snapshot = self._snapshot(request.query.collection)
+        return search(self.runtime, snapshot, request.query, request.limit or _DEFAULT_HITS)
+
+    def encode(self, request: pb.EncodeRequest) -> pb.EncodeResponse:
+        snapshot = self._snapshot(request.collection)
+        require_vectors(snapshot)
+        return pb.EncodeResponse(
+            examples=Examples(self.runtime, snapshot).with_features(request.examples)
+        )
+
+    def get_pool(self, request: pb.GetPoolRequest) -> Iterator[pb.PoolPiece]:
+        collection = self.runtime.collection(request.query.collection)
+        loaded = self._load(collection)
+        require_vectors(loaded.replica.at_least(collection))
+        if (views := loaded.views.at_least(collection)) is None:
+            raise FailedPrecondition(
+                f"collection {quote(collection.name)} is empty; add items first"
+            )
+        return pack_pool(build_pool(self.runtime, views, request))
+
+    def wait_indexed(self, request: pb.WaitIndexedRequest) -> Empty:
+        collection = self.runtime.collection(request.collection)
+        self._load(collection).views.settle(collection)
+        return Empty()
+
+    def _matching(self, snapshot: Snapshot, conditions: struct_pb2.Struct) -> Mask:
+        return matching(snapshot, wire.unpack_struct(conditions), self._settings.max_filter_depth)
+
+    def _snapshot(self, name: str) -> Snapshot:
+        # Asking the catalog for the version on each call is what makes every read current.
+        collection = self.runtime.collection(name)
+        return self._load(collection).replica.at_least(collection)
+
+    def _load(self, collection: Collection) -> _Loaded:
+        with self._loading:
+            if collection.id not in self._loaded:
+                replica = Replica(self._catalog)
+                self._loaded[collection.id] = _Loaded(replica, ViewKeeper(replica))
+            return self._loaded[collection.id]
+
+    def _unload_deleted(self) -> None:
+        with self._loading, self._catalog.read() as connection:
+            for collection_id in self._loaded.keys() - collections.existing_ids(connection):
+                del self._loaded[collection_id]

@@ -1,0 +1,69 @@
+"""Words as an example: encoded where the encoder reads text, and matched to tags elsewhere."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from pathwood.errors import FailedPrecondition, InvalidArgument, LimitExceeded, quote
+from pathwood_learning.arrays import Vector, unit
+from pathwood_runtime.runtime import Runtime
+from pathwood_services.index.replica import Snapshot
+from pathwood_services.index.scan import inner_products
+
+MAX_CHARACTERS = 1000
+_LONGEST_PHRASE = 8
+_PUNCTUATION = ".!?\"'()"
+
+
+@dataclass(frozen=True)
+class Words:
+    """Either a unit vector beside the images' embeddings, or the columns of the tags named."""
+
+    vector: Vector | None = None
+    tags: tuple[int, ...] = ()
+
+    def match(self, snapshot: Snapshot) -> Vector:
+        """For each row, from 0 for an ordinary item to 1 for the best match."""
+        if self.vector is None:
+            return (snapshot.carried(self.tags) / len(self.tags) * snapshot.alive).astype(
+                np.float32
+            )
+        cosines = inner_products(snapshot.families["embedding"], snapshot.living, self.vector)
+        above = np.maximum(cosines - np.median(cosines), 0)
+        match = np.zeros(len(snapshot.alive), np.float32)
+        match[snapshot.living] = above / (above.max() or 1)
+        return match
+
+
+def read_words(runtime: Runtime, snapshot: Snapshot, text: str) -> Words:
+    collection = snapshot.collection
+    if not text.strip():
+        raise InvalidArgument("the text is blank; say what to look for")
+    if len(text) > MAX_CHARACTERS:
+        raise LimitExceeded(f"the text is longer than {MAX_CHARACTERS} characters; shorten it")
+    if collection.encoder and (encoder := runtime.encoder_of(collection)).reads_text:
+        return Words(vector=unit(encoder.encode_text(text)))
+    if tags := _tags_in(snapshot, text):
+        return Words(tags=tags)
+    raise FailedPrecondition(
+        f"no tag in collection {quote(collection.name)} matches {quote(text)}; "
+        'to search by any words, use a collection with the "siglip2" encoder'
+    )
+
+
+def _tags_in(snapshot: Snapshot, text: str) -> tuple[int, ...]:
+    """The tags that the text names, the longest phrase first: "polar bear" before "bear"."""
+    if (whole := snapshot.find_tag(text)) is not None:
+        return (whole,)
+    words = re.split(r"[\s,;]+", text.strip())
+    found, start = [], 0
+    while start < len(words):
+        for end in range(min(len(words), start + _LONGEST_PHRASE), start, -1):
+            phrase = " ".join(words[start:end])
+            columns = [snapshot.find_tag(each) for each in (phrase, phrase.strip(_PUNCTUATION))]
+            if known := [column for column in columns if column is not None]:
+                found.append(known[0])
+                break
+        start = end
+    return tuple(dict.fromkeys(found))

@@ -26,12 +26,15 @@ def choose_items(chances: Vector, posterior: Callable[[Indices], Matrix], count:
     covariance = posterior(shortlist)
     picks: list[np.intp] = []
     for _ in range(min(count, len(shortlist))):
-        variances = covariance.diagonal() + NOISE
-        worth = covariance**2 @ doubts**2 / variances + _OWN_ANSWER * doubts * variances
+        variances = np.maximum(covariance.diagonal(), 1e-6)
+        spreads = variances + NOISE
+        worth = covariance**2 @ doubts**2 / spreads + _OWN_ANSWER * doubts * spreads
         worth[picks] = -np.inf
         pick = worth.argmax()
         picks.append(pick)
-        covariance -= np.outer(covariance[pick], covariance[pick] / variances[pick])
+        shared = covariance[pick]
+        doubts *= np.maximum(1 - shared**2 / (variances * variances[pick]), 0)
+        covariance -= np.outer(shared, shared / spreads[pick])
     return np.concatenate([shortlist[picks], by_doubt[_SHORTLIST:count]])
 
 

@@ -2,6 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
+from pathwood_learning.arrays import unit
+from pathwood_learning.pool import Asking
+from pathwood_services.harmonic.auto import rank
 from tests.services.ranker_contract import (
     CLASSES,
     MIXED,
@@ -11,10 +15,6 @@ from tests.services.ranker_contract import (
     overwritten,
     planted,
 )
-
-from pathwood_learning.arrays import unit
-from pathwood_learning.pool import Asking
-from pathwood_services.harmonic.auto import rank
 
 
 class TestContract(RankerContract):
@@ -91,21 +91,14 @@ def test_questions_fill_the_page(candidates, room):
     assert len(ranking.questions) == min(candidates, room)
 
 
-def test_asking_teaches_more_than_judging_the_best_results():
-    pool, classes = planted([1], 600, noise=0.3)
-
-    def precision_after(asked):
-        rows = np.r_[0, 1 + asked, pool.candidates]
-        taught = replace(
-            pool,
-            features={"meaning": pool.features["meaning"][rows]},
-            grades=np.where(classes[rows[:21]] == 0, 1, -1).astype(np.float32),
-            rounds=np.minimum(np.arange(21), 1),
-        )
-        return (classes[pool.candidates][np.argsort(-scores(taught))[:120]] == 0).mean()
-
-    ranking = rank(pool, Asking(20, 0))
-    assert precision_after(ranking.questions) > precision_after(np.argsort(-ranking.scores)[:20])
+def test_questions_go_to_a_cluster_that_no_mark_has_reached():
+    pool, classes = planted([1, 1, -1, -1, -1, -1] * 4, noise=0.05)
+    unreached = np.flatnonzero(classes[pool.candidates] == 4)[:15]
+    noise = np.random.default_rng(1).normal(scale=0.05, size=(15, 16))
+    pool = overwritten(pool, len(pool.grades) + unreached, unit(np.eye(16)[[0, 9]].sum(0) + noise))
+    ranking = rank(pool, PAGE)
+    assert ranking.questions[0] in unreached
+    assert ranking.scores.argmax() not in unreached
 
 
 def test_the_wanted_keywords_are_asked_and_never_again():

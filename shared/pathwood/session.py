@@ -1,11 +1,14 @@
 """A handle on a search that remembers its marks."""
 
+import json
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Self, Unpack
+from typing import Any, ClassVar, Self, Unpack
 
 from pathwood import rules
 from pathwood.connection import Connection
-from pathwood.inputs import as_count
+from pathwood.exports import write_table
+from pathwood.inputs import PathLike, as_count
 from pathwood.job import Job
 from pathwood.queries import ExampleArguments, MarkArguments, QueryWriter, check_arguments
 from pathwood.results import Hit, Mark, Page, read_hits
@@ -19,6 +22,15 @@ class RoundArguments(MarkArguments, ExampleArguments, total=False):
 
 class Session:
     """Each round is on the server's disk before `mark` returns."""
+
+    EXPORT_COLUMNS: ClassVar[Mapping[str, type]] = {
+        "kind": str,
+        "id": str,
+        "rank": int,
+        "score": float,
+        "grade": float,
+        "round": int,
+    }
 
     def __init__(
         self, connection: Connection, message: pb.Session, writer: QueryWriter | None = None
@@ -73,6 +85,25 @@ class Session:
         """The example items and those marked relevant, then the best of the unmarked ones."""
         request = pb.GetRankingRequest(session=self.id, limit=as_count(limit, "limit"))
         return read_hits(self._connection.sessions.GetRanking(request).hits)
+
+    def export(self, path: PathLike | None = None, *, limit: int = 1000) -> list[dict[str, Any]]:
+        """The ranking, then the marks outside it, as rows with `EXPORT_COLUMNS`.
+
+        With a `path` that ends in .csv, .xlsx, .jsonl or .parquet, they are also written there.
+        """
+        blank = dict.fromkeys(self.EXPORT_COLUMNS)
+        rows = {
+            ("item", hit.id): blank
+            | {"kind": "item", "id": hit.id, "rank": rank, "score": hit.score}
+            for rank, hit in enumerate(self.ranking(limit), 1)
+        }
+        for mark in self.marks:
+            name = mark.target if isinstance(mark.target, str) else json.dumps(mark.target)
+            row = rows.setdefault((mark.kind, name), blank | {"kind": mark.kind, "id": name})
+            row.update(grade=mark.grade, round=mark.round)
+        if path is not None:
+            write_table(path, self.EXPORT_COLUMNS, rows.values())
+        return list(rows.values())
 
     def apply(self, tag: str, threshold: float | None = None, *, dry_run: bool = False) -> Job:
         """Give a machine tag to every item that scores at least `threshold`, 0.5 by default.

@@ -67,7 +67,12 @@ def _servicer(name: str, runtime: Runtime) -> Servicer:
 
 @contextmanager
 def _supervised_worker(settings: Settings, address: str) -> Iterator[None]:
-    environment = {**os.environ, **_as_environment(settings), "PATHWOOD_ADDRESS": address}
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith("PATHWOOD_")
+    }
+    environment = {**inherited, **_as_environment(settings), "PATHWOOD_ADDRESS": address}
     command = [sys.executable, "-P", "-m", "pathwood_services.cli", "worker", "--supervised"]
     stopping = threading.Event()
 

@@ -1,12 +1,74 @@
+"""The entry point: the tree of commands, and the exit code for each error."""
+
+import json
+import sys
+from typing import Any
+
 import click
 
-from pathwood_services.cli import hosting
+from pathwood import errors
+from pathwood_services.cli import (
+    classes,
+    collections,
+    hosting,
+    ingest,
+    installation,
+    items,
+    jobs,
+    search,
+    sessions,
+)
+
+_EXIT_CODES: dict[type[errors.PathwoodError], int] = {
+    errors.InvalidArgument: 2,
+    errors.LimitExceeded: 2,
+    errors.NotFound: 3,
+    errors.AlreadyExists: 4,
+    errors.Conflict: 4,
+    errors.FailedPrecondition: 4,
+    errors.Unavailable: 5,
+    errors.DeadlineExceeded: 5,
+    errors.ResourceExhausted: 5,
+    errors.Unauthenticated: 6,
+    errors.JobFailed: 7,
+    errors.Cancelled: 7,
+}
+_INTERRUPTED = 130
 
 
-@click.group()
+class _Root(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        as_json = "--json" in ctx.args
+        try:
+            return super().invoke(ctx)
+        except errors.PathwoodError as error:
+            described = {"error": {"reason": error.reason, "message": str(error)}}
+            click.echo(json.dumps(described) if as_json else f"Error: {error}", err=True)
+            sys.exit(_EXIT_CODES.get(type(error), 1))
+        except KeyboardInterrupt:
+            sys.exit(_INTERRUPTED)
+
+
+@click.group(
+    cls=_Root,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    commands=[
+        hosting.serve,
+        hosting.worker,
+        collections.collections,
+        ingest.ingest,
+        items.items,
+        search.search,
+        search.rank,
+        search.session,
+        sessions.sessions,
+        classes.spread,
+        classes.classifiers,
+        jobs.jobs,
+        installation.doctor,
+        installation.fetch,
+    ],
+)
+@click.version_option(package_name="pathwood")
 def main() -> None:
-    pass
-
-
-main.add_command(hosting.serve)
-main.add_command(hosting.worker)
+    """Image search that learns from its user."""

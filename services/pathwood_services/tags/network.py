@@ -1,0 +1,129 @@
+"""A network of one hidden layer that learns to name the tags hidden from a list.
+
+It sees what a linear model cannot: that two tags together mean something that neither means alone.
+Each step hides some tags of each image and takes a softmax over the tags not known. In a large
+vocabulary the softmax is over a sample, so a step's cost does not grow with it.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from pathwood_learning.arrays import Indices, Matrix, SparseMatrix, Vector
+from pathwood_learning.tag_metrics import hide
+from pathwood_services.tags.experts import Factors, TagLists, pool
+from pathwood_services.tags.factorisation import Descent
+from pathwood_services.tags.lessons import Lessons, Report
+
+_BATCH = 256
+_EPOCH_STEPS = 20, 400
+_SAMPLED_TAGS = 512
+_HIDDEN_SHARE = 0.2
+_DROPOUT = 0.5
+_REJECTION_WEIGHT = 5
+
+
+class Network:
+    def __init__(self, lessons: Lessons, descent: Descent, seed: int) -> None:
+        self.epochs = 0
+        self._descent = descent
+        self._random = np.random.default_rng(seed)
+        shape = lessons.given.shape[1], descent.factors
+        self._inputs = 0.1 * self._random.standard_normal(shape, np.float32)
+        self._outputs = np.zeros(shape, np.float32)
+        self._bias = lessons.popularity[:, None]
+        self._floor = np.zeros(descent.factors, np.float32)
+        self._squares = np.zeros((3, shape[0]), np.float32)
+        self.study(lessons)
+
+    def study(self, lessons: Lessons) -> None:
+        """Take later epochs from these images."""
+        self._lessons = lessons
+        self._rows = np.flatnonzero(np.diff(lessons.given.indptr) > 1)
+        self._next = 0
+        weights = np.sqrt(lessons.carriers)
+        everything = len(weights) <= _SAMPLED_TAGS
+        self._chances = np.minimum(everything + _SAMPLED_TAGS * weights / weights.sum(), 1)
+
+    def run_epoch(self, report: Report) -> None:
+        """Visit each image once; but few images several times, and of very many only a part."""
+        self.epochs += 1
+        steps = int(np.clip(math.ceil(len(self._rows) / _BATCH), *_EPOCH_STEPS))
+        size = min(_BATCH, len(self._rows))
+        for step in range(steps):
+            report(step / steps)
+            rows = self._rows.take(self._next + np.arange(size), mode="wrap")
+            self._next = (self._next + size) % len(self._rows)
+            with np.errstate(over="ignore", invalid="ignore"):
+                self._step(self._lessons.given[rows], self._lessons.rejected[rows])
+        if not np.abs(self._outputs).max() < 1e3:
+            raise self._descent.diverged(self.epochs)
+
+    def expert(self) -> Factors:
+        return Factors(
+            self._inputs.copy(), self._outputs.copy(), self._bias.flatten(), self._floor.copy()
+        )
+
+    def _step(self, given: SparseMatrix, rejected: SparseMatrix) -> None:
+        known, hidden = hide(given, self._choose_hidden(given))
+        sampled = self._random.random(len(self._chances), np.float32) < self._chances
+        sampled[hidden.indices] = sampled[rejected.indices] = True
+        columns = np.flatnonzero(sampled)
+        # A tag in the sample stands for all those like it that were left out.
+        stands_for = 1 / self._chances[columns].clip(1e-6)
+        stands_for[np.searchsorted(columns, np.union1d(hidden.indices, rejected.indices))] = 1
+
+        units = pool(*TagLists.of(known), self._inputs, self._floor)
+        gate = (self._random.random(units.shape, np.float32) >= _DROPOUT) & (units > 0)
+        gain = gate / np.float32(1 - _DROPOUT)
+        units *= gain
+        outputs = self._outputs[columns]
+        errors = units @ outputs.T
+        errors += self._bias[columns, 0] + np.log(stands_for)
+        errors[known[:, columns].nonzero()] = -np.inf
+        errors[rejected[:, columns].nonzero()] += math.log(_REJECTION_WEIGHT)
+        errors -= errors.max(axis=1, keepdims=True)
+        np.exp(errors, out=errors)
+        errors *= (hidden.sum(axis=1) / errors.sum(axis=1))[:, None]
+        targets = hidden[:, columns].tocoo()
+        errors[targets.coords] -= targets.data
+
+        sizes = np.diff(known.indptr)
+        used, places = np.unique(known.indices, return_inverse=True)
+        shares = np.repeat(sizes.astype(np.float32) ** -0.5, sizes)
+        spread = sparse.csc_array((shares, places, known.indptr), shape=(len(used), len(sizes)))
+        gradients = (
+            (self._inputs, used.astype(np.intp), spread @ (errors @ outputs * gain)),
+            (self._outputs, columns, errors.T @ units),
+            (self._bias, columns, errors.sum(axis=0)[:, None]),
+        )
+        rate, decay = self._descent.learning_rate, self._descent.regularisation
+        for squares, (table, rows, gradient) in zip(self._squares, gradients, strict=True):
+            _adagrad(table, squares, rows, gradient, rate, 0.0 if table is self._bias else decay)
+
+    def _choose_hidden(self, given: SparseMatrix) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+        """Mark entries at random, so that each image has one hidden tag and one known, or more."""
+        hidden = self._random.random(given.nnz) < _HIDDEN_SHARE
+        sizes = np.diff(given.indptr)
+        first = self._random.integers(sizes)
+        hidden[given.indptr[:-1] + first] = True
+        hidden[given.indptr[:-1] + (first + self._random.integers(1, sizes)) % sizes] = False
+        return hidden
+
+
+@njit(nogil=True, cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+def _adagrad(
+    table: Matrix, squares: Vector, rows: Indices, gradients: Matrix, rate: float, decay: float
+) -> None:
+    """Step each of `rows` by its gradient over the root of all its past squared gradients."""
+    for at, row in enumerate(rows):
+        square = np.float32(0)
+        for k in range(table.shape[1]):
+            square += gradients[at, k] * gradients[at, k]
+        squares[row] += square / table.shape[1]
+        step = np.float32(rate / math.sqrt(squares[row] + 0.1))
+        keep = np.float32(1 / (1 + step * decay))
+        for k in range(table.shape[1]):
+            table[row, k] = keep * (table[row, k] - step * gradients[at, k])

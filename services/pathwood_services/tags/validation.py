@@ -1,0 +1,252 @@
+"""Held-out images, on which experts are compared, blended and calibrated.
+
+Each image is asked about several times, with a random part of its tags known. One list in ten is
+left complete, so that a model also learns what a list that lacks nothing looks like. The fits see a
+shortlist of each row: its hidden and best-scored tags, and a weighted sample of the others.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, special
+
+from pathwood_learning.arrays import Indices, Mask, Matrix, SparseMatrix, Vector
+from pathwood_learning.tag_metrics import Split, hide
+from pathwood_services.tags.blend import Experts, Situation, blend
+from pathwood_services.tags.calibration import (
+    LONGEST_LIST,
+    Calibration,
+    least_confidences,
+    shares,
+)
+from pathwood_services.tags.experts import TagLists
+from pathwood_services.tags.lessons import Report
+
+_CELLS = 1 << 22
+_QUESTIONS = 200, 4000
+_MOST_DRAWS = 8
+_COMPLETE_SHARE = 0.1
+_SHORTLIST = 48
+_LEAST_WEIGHT = 0.01
+# As many images' worth of belief in the default of each parameter.
+_PRIOR_STRENGTH = 0.5
+
+Doubles: TypeAlias = NDArray[np.float64]
+
+
+def questions_for(tags: int) -> int:
+    """How many rows of scores a validation can afford."""
+    return int(np.clip(_CELLS // tags, *_QUESTIONS))
+
+
+class _Shortlist(NamedTuple):
+    signals: NDArray[np.float32]
+    """(signals, rows, shortlisted tags)"""
+    priors: Doubles
+    """The default weight of each signal; 0 for one that must not be used."""
+    right: Matrix
+    counts: Matrix
+    """How many tags each stands for; 0 for a known one."""
+    sizes: Indices
+    draws: int
+
+    def scores(self, weights: Doubles | Vector) -> Matrix:
+        scores = np.tensordot(weights.astype(np.float32), self.signals, 1)
+        return np.where(self.counts > 0, scores, np.float32(-np.inf))
+
+
+class Validation:
+    def __init__(
+        self, tags: SparseMatrix, embeddings: Matrix | None, use_popularity: bool, seed: int
+    ) -> None:
+        """Popularity always ranks for a blank image; `use_popularity` lets it join the experts."""
+        self._embeddings = embeddings
+        self._use_popularity = use_popularity
+        self._seed = seed
+        self._tags = tags
+        images = tags.shape[0]
+        self._draws = min(_MOST_DRAWS, math.ceil(questions_for(tags.shape[1]) / max(images, 1)))
+        random = np.random.default_rng(seed)
+        asked = np.tile(np.arange(images), self._draws)
+        complete = random.random(len(asked)) < _COMPLETE_SHARE
+        kept = complete | (np.diff(tags.indptr)[asked] > 1)
+        self._asked = asked[kept]
+        self._parts = _random_parts(tags[self._asked], complete[kept], random)
+
+    def loss(self, experts: Experts) -> float:
+        """The negative log-likelihood of the hidden tags, under the best blend of `experts`."""
+        situation = Situation.TAGS if experts.links or experts.factors else Situation.BLANK
+        if experts.see_pixels:
+            situation |= Situation.PIXELS
+        return _fit_blend(self._shortlist(experts, situation))[1]
+
+    def calibrate(self, experts: Experts, untagged_share: float, report: Report) -> Calibration:
+        """Thresholds are for a collection like this one, with its share of untagged images."""
+        served = Situation.PIXELS if experts.see_pixels else Situation.BLANK
+        shortlists = []
+        for situation in range(served + 2):
+            report(0.5 * situation / (served + 2))
+            shortlists.append(self._shortlist(experts, Situation(situation)))
+        weights = np.zeros((len(shortlists), len(shortlists[-1].priors)), np.float32)
+        curves, judged = [], []
+        for situation, shortlist in enumerate(shortlists):
+            report(0.5 + 0.5 * situation / len(shortlists))
+            fitted = _fit_blend(shortlist)[0]
+            weights[situation, : len(fitted)] = fitted
+            curve, confidences = _fit_curve(shortlist, fitted)
+            curves.append(curve)
+            if situation >= served:
+                share = 1 - untagged_share if situation & Situation.TAGS else untagged_share
+                scale = max(share, 0.01) / max(len(shortlist.sizes), 1)
+                candidates = shortlist.counts > 0
+                judged.append(
+                    [confidences, shortlist.right[candidates], scale * shortlist.counts[candidates]]
+                )
+        confidences, right, counts = np.concatenate(judged, axis=1)
+        table = np.array(curves, np.float32)
+        return Calibration(
+            weights,
+            table[:, :3].copy(),
+            table[:, 3:].copy(),
+            _fit_name_line(shortlists[served]) if experts.names else np.zeros(2, np.float32),
+            least_confidences(confidences, right, counts),
+        )
+
+    def _shortlist(self, experts: Experts, situation: Situation) -> _Shortlist:
+        if situation & Situation.TAGS:
+            asked, (known, hidden), draws = self._asked, self._parts, self._draws
+        else:
+            asked, draws = np.arange(self._tags.shape[0]), 1
+            known, hidden = hide(self._tags, np.ones(self._tags.nnz, np.bool_))
+        sight = experts.look(None, len(asked))
+        if situation & Situation.PIXELS:
+            sight = experts.look(self._embeddings, self._tags.shape[0])
+            pictured = np.flatnonzero(sight.situations[asked])
+            asked, known, hidden = asked[pictured], known[pictured], hidden[pictured]
+            sight = sight.take(asked)
+        signals = experts.signals(TagLists.of(known), sight)
+        priors = np.array([signal.prior * (signal.needs in situation) for signal in signals])
+        if not priors[1:].any():
+            priors[0] = 1
+        elif not self._use_popularity:
+            priors[0] = 0
+
+        claims = blend(signals, np.tile(priors.astype(np.float32), (len(asked), 1)))
+        claims[hidden.nonzero()], claims[known.nonzero()] = np.inf, -np.inf
+        columns, counts = _best_and_sample(claims, np.random.default_rng(self._seed))
+        claims = np.take_along_axis(claims, columns, axis=1)
+        return _Shortlist(
+            np.array([np.take_along_axis(signal.values, columns, axis=1) for signal in signals]),
+            priors,
+            (claims == np.inf).astype(np.float32),
+            counts * (claims > -np.inf),
+            np.diff(known.indptr).astype(np.intp),
+            draws,
+        )
+
+
+def _random_parts(tags: SparseMatrix, complete: Mask, random: np.random.Generator) -> Split:
+    """Keep known all of a `complete` row, and from one to all but one of the tags of another."""
+    sizes = np.diff(tags.indptr)
+    kept = np.where(complete, sizes, random.integers(1, np.maximum(sizes, 2)))
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    places = np.argsort(owners + random.random(tags.nnz)) - tags.indptr[owners]
+    return hide(tags, places >= kept[owners])
+
+
+def _best_and_sample(claims: Matrix, random: np.random.Generator) -> tuple[Indices, Vector]:
+    """Choose columns for each row, and say how many tags each of its places stands for."""
+    rows, tags = claims.shape
+    if tags <= 2 * _SHORTLIST:
+        return np.tile(np.arange(tags), (rows, 1)), np.ones(tags, np.float32)
+    order = np.argpartition(-claims, _SHORTLIST, axis=1)
+    sample = np.take_along_axis(order, random.integers(_SHORTLIST, tags, (rows, _SHORTLIST)), 1)
+    counts = np.repeat(np.array([1, tags / _SHORTLIST - 1], np.float32), _SHORTLIST)
+    return np.hstack([order[:, :_SHORTLIST], sample]), counts
+
+
+def _fit_blend(shortlist: _Shortlist) -> tuple[Doubles, float]:
+    wanted = shortlist.right * shortlist.counts / shortlist.draws
+    missing = wanted.sum(axis=1, keepdims=True)
+    observed = np.tensordot(shortlist.signals, wanted, 2)
+
+    def objective(weights: Doubles) -> tuple[float, Doubles]:
+        softmax = shares(shortlist.scores(weights), shortlist.counts)
+        expected = softmax.roots**2 * shortlist.counts * missing
+        loss = np.sum(missing * softmax.log_totals, dtype=np.float64) - weights @ observed
+        return loss, np.tensordot(shortlist.signals, expected, 2) - observed
+
+    bounds = [(_LEAST_WEIGHT, None) if prior else (0.0, 0.0) for prior in shortlist.priors]
+    return _minimise(objective, shortlist.priors, bounds, missing.sum())
+
+
+def _fit_curve(shortlist: _Shortlist, weights: Doubles) -> tuple[Doubles, Vector]:
+    """Fit one situation's slopes and intercepts, and give its candidates' confidences."""
+    softmax = shares(shortlist.scores(weights), shortlist.counts)
+    rows, places = np.nonzero(shortlist.counts)
+    totals = softmax.log_totals[rows, 0]
+    usual_total = totals.mean() if len(totals) else 0.0
+    # Each length shifts all longer lists too, so one that was never seen copies its neighbour.
+    lengths = np.arange(LONGEST_LIST + 1)[:, None] <= shortlist.sizes[rows]
+    features = np.vstack(
+        [
+            softmax.logarithms[rows, places],
+            softmax.roots[rows, places],
+            totals - usual_total,
+            lengths,
+        ]
+    )
+    priors = np.zeros(len(features))
+    priors[0] = 1
+    lowest = [_LEAST_WEIGHT, 0.0] + [None] * (len(features) - 2)
+    fitted = _fit_logistic(features, shortlist, priors, lowest)
+    intercepts = fitted[3:].cumsum() - fitted[2] * usual_total
+    confidences = special.expit(fitted.astype(np.float32) @ features)
+    return np.concatenate([fitted[:3], intercepts]), confidences
+
+
+def _fit_name_line(shortlist: _Shortlist) -> Vector:
+    """Learn from the tags that images do carry how far a name alone can be trusted."""
+    scores = shortlist.signals[-1][shortlist.counts > 0]
+    features = np.vstack([scores, np.ones_like(scores)])
+    line = _fit_logistic(features, shortlist, np.array([1.5, -5.0]), [_LEAST_WEIGHT, None])
+    return line.astype(np.float32)
+
+
+def _fit_logistic(
+    features: Matrix, shortlist: _Shortlist, priors: Doubles, lowest: list[float | None]
+) -> Doubles:
+    """`features` has a column for each candidate of the shortlist."""
+    candidates = shortlist.counts > 0
+    right, counts = shortlist.right[candidates], shortlist.counts[candidates] / shortlist.draws
+
+    def objective(coefficients: Doubles) -> tuple[float, Doubles]:
+        odds = coefficients.astype(np.float32) @ features
+        softplus = np.maximum(odds, 0) + np.log(1 + np.exp(-np.abs(odds)))
+        loss = np.sum(counts * (softplus - right * odds), dtype=np.float64)
+        return float(loss), features @ (counts * (np.exp(odds - softplus) - right))
+
+    return _minimise(objective, priors, [(low, None) for low in lowest], counts @ right)[0]
+
+
+def _minimise(
+    objective: Callable[[Doubles], tuple[float, Doubles]],
+    priors: Doubles,
+    bounds: Sequence[tuple[float | None, float | None]],
+    evidence: float,
+) -> tuple[Doubles, float]:
+    """Minimise a sum over `evidence` hidden tags, drawn towards `priors`; give its mean too."""
+    scale = 1 / (1 + float(evidence))
+
+    def penalised(parameters: Doubles) -> tuple[float, Doubles]:
+        loss, gradient = objective(parameters)
+        pull = _PRIOR_STRENGTH * (parameters - priors)
+        return scale * (loss + float(pull @ (parameters - priors)) / 2), scale * (gradient + pull)
+
+    result = optimize.minimize(
+        penalised, priors, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6
+    )
+    return result.x, float(result.fun)

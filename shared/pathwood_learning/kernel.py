@@ -4,7 +4,7 @@ import numpy as np
 
 from pathwood_learning.arrays import Matrix, Vector
 
-NOISE = 0.2
+NOISE = 0.25
 """The variance of a full mark, against a prior variance of 1."""
 _SHARPNESS = 1.5
 

@@ -17,8 +17,17 @@ from pathwood_learning.projection import Projection, principal_axes, slow_axes, 
 MEANING = "meaning"
 LOOK = "look"
 
-_FAMILY_WEIGHTS = {"embedding": 1.1, "colour": 0.9, "early": 0.9, "middle": 0.7}
-_TAG_WEIGHT = 0.85
+_FAMILY_WEIGHTS = {
+    "embedding": 1.05,
+    "colour": 0.85,
+    "texture": 0.55,
+    "shape": 0.3,
+    "sift": 0.8,
+    "early": 1.05,
+    "middle": 0.9,
+}
+_TAG_WEIGHT = 0.95
+_WHITENING = 0.35
 _SMOOTHING = {MEANING: 0.6, LOOK: 0.5}
 _SMOOTHING_STEPS = 3
 _NEIGHBOURS = 12
@@ -85,7 +94,7 @@ def fit_views(
     chosen = np.sort(np.random.default_rng(0).permutation(count)[:_SAMPLE_ROWS])
     sample = {name: families[name][chosen] for name in _FAMILY_WEIGHTS if name in families}
     projections = {
-        name: principal_axes(rows[rows.any(axis=1)], 0 if name == "embedding" else 0.25)
+        name: principal_axes(rows[rows.any(axis=1)], 0 if name == "embedding" else _WHITENING)
         for name, rows in sample.items()
         if rows.any()
     }

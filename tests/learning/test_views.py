@@ -20,7 +20,7 @@ def scattered(groups, width, noise, seed=0):
 
 
 def photos():
-    return {"embedding": scattered(KINDS, 150, 1.5), "colour": scattered(COLOURS, 32, 0.7)}
+    return {"embedding": scattered(KINDS, 150, 1.5), "colour": scattered(COLOURS, 32, 0.3)}
 
 
 def no_tags(count):

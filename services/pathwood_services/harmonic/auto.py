@@ -19,13 +19,13 @@ BACKGROUND = 0
 _ASKED_AMONG = 1500
 _NEAR_MISS = 0.22
 _FAR_MISS = -0.05
+# A logistic curve, fitted to simulated searches, turns the regression into a chance.
 _SLOPE = 10.0
-_DIVIDE = 0.52
-_FIRST_DIVIDE = 0.48
-_LIKED_TAG_LIFT = 0.3
-_DISLIKED_TAG_DROP = 0.05
+_DIVIDE = 0.54
+_LIKED_TAG_LIFT = 0.25
+_DISLIKED_TAG_DROP = 0.02
 _WORDING_SHARE = 0.75
-_WORDING_HALF_LIFE = 5
+_MARKS_TO_HALVE_WORDING = 5
 
 
 def rank(pool: Pool, asking: Asking) -> Ranking:
@@ -38,7 +38,8 @@ def rank(pool: Pool, asking: Asking) -> Ranking:
     to_marks = kernel(candidates @ marks.T)
     targets = _targets(marks, pool.grades)
     fit = to_marks @ linalg.cho_solve((factor, True), targets, check_finite=False)
-    scores = _chances(_with_words(_with_keywords(fit, pool), pool), pool)
+    fit = _with_words(fit, pool)
+    scores = _chances(_with_keywords(fit, pool))
     if asking.items == 0 or pool.candidate_count == 0:
         return Ranking(scores, np.empty(0, np.intp), feature_weights=pool.view_weights)
 
@@ -48,13 +49,18 @@ def rank(pool: Pool, asking: Asking) -> Ranking:
         remaining: Matrix = kernel(own @ own.T) - known.T @ known
         return remaining
 
-    leading = scores[:_ASKED_AMONG]
+    # A keyword speaks for most of its carriers but settles none, so their doubt is left as it was.
     return Ranking(
         scores,
-        questions.choose_items(leading, posterior, asking.items),
-        questions.choose_tags(leading, pool, asking.tags),
+        questions.choose_items(_chances(fit[:_ASKED_AMONG]), posterior, asking.items),
+        questions.choose_tags(scores[:_ASKED_AMONG], pool, asking.tags),
         pool.view_weights,
     )
+
+
+def _chances(fit: Vector) -> Vector:
+    chances: Vector = expit(_SLOPE * (fit - _DIVIDE)).astype(np.float32)
+    return chances
 
 
 def _mixed_views(pool: Pool) -> Matrix:
@@ -90,15 +96,6 @@ def _with_words(fit: Vector, pool: Pool) -> Vector:
     """Blend in the query's words: most of the first page, and less as marks come."""
     if pool.wording is None:
         return fit
-    share = _WORDING_SHARE / (1 + _judged(pool) / _WORDING_HALF_LIFE)
+    judged = float(np.abs(pool.grades[pool.rounds > 0]).sum())
+    share = _WORDING_SHARE / (1 + judged / _MARKS_TO_HALVE_WORDING)
     return fit + share * (pool.wording[pool.candidates] - fit)
-
-
-def _chances(fit: Vector, pool: Pool) -> Vector:
-    divide = _DIVIDE + (_FIRST_DIVIDE - _DIVIDE) / len(pool.grades)
-    chances: Vector = expit(_SLOPE * (fit - divide)).astype(np.float32)
-    return chances
-
-
-def _judged(pool: Pool) -> float:
-    return float(np.abs(pool.grades[pool.rounds > 0]).sum())

@@ -10,6 +10,8 @@ from pathwood_learning.pool import Pool
 
 _SHORTLIST = 224
 _OWN_ANSWER = 3.0
+# A yes teaches more than a no, so the odds are raised to bring unlikelier items into doubt.
+_OPTIMISM = 1.5
 
 
 def choose_items(chances: Vector, posterior: Callable[[Indices], Matrix], count: int) -> Indices:
@@ -19,7 +21,8 @@ def choose_items(chances: Vector, posterior: Callable[[Indices], Matrix], count:
     that it removes from its own. Each pick is taken as answered before the next, which spreads a
     page out. `posterior` gives the covariance of the items at the positions passed to it.
     """
-    doubts = 4 * chances * (1 - chances)
+    hopes = _OPTIMISM * chances / (1 + (_OPTIMISM - 1) * chances)
+    doubts = 4 * hopes * (1 - hopes)
     by_doubt = np.argsort(-doubts, kind="stable")
     shortlist = by_doubt[:_SHORTLIST]
     doubts = doubts[shortlist]
@@ -40,8 +43,6 @@ def choose_items(chances: Vector, posterior: Callable[[Indices], Matrix], count:
 
 def choose_tags(chances: Vector, pool: Pool, count: int) -> Indices:
     """Choose the unjudged keywords most likely to get a yes, which says far more than a no."""
-    if count == 0:
-        return np.empty(0, np.intp)
     start = pool.candidates.start
     known = np.concatenate([np.maximum(pool.grades, 0), chances])
     relevant = known @ pool.tags[: start + len(chances)]

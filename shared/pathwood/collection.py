@@ -212,7 +212,10 @@ class Collection:
             seed=as_count(seed, "seed", 0),
         )
         if ttl is not None:
-            request.ttl.FromTimedelta(datetime.timedelta(seconds=ttl))
+            try:
+                request.ttl.FromTimedelta(datetime.timedelta(seconds=ttl))
+            except (OverflowError, TypeError, ValueError):
+                raise InvalidArgument(f"ttl is {ttl!r}; give seconds, or leave it out") from None
         return Session(
             self._connection, self._connection.sessions.StartSession(request), self._writer
         )

@@ -11,6 +11,7 @@ import grpc
 
 REASON_KEY = "pathwood-reason"
 _QUOTED_CHARACTERS = 200
+_JSON = json.JSONEncoder(ensure_ascii=False)
 
 
 class PathwoodError(Exception):
@@ -124,4 +125,4 @@ def quote(text: object) -> str:
     """Put a user's text into a message: in quotes, on one line, and cut if it is long."""
     whole = str(text).encode(errors="backslashreplace").decode()
     shown = whole if len(whole) <= _QUOTED_CHARACTERS else whole[:_QUOTED_CHARACTERS] + "…"
-    return json.dumps(shown, ensure_ascii=False)
+    return _JSON.encode(shown)

@@ -20,18 +20,21 @@ MAX_ID_BYTES = 1024
 MAX_TAG_CHARACTERS = 256
 
 _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
 
 
 def check_id(item_id: str) -> None:
-    subject = f"item {quote(item_id)}"
     if not item_id:
-        raise InvalidArgument(f"{subject}: an id cannot be empty")
+        raise InvalidArgument('item "": an id cannot be empty')
     if _NOT_TEXT.search(item_id):
         raise InvalidArgument(
-            f"{subject}: the id holds a control character or is not valid Unicode; rename it"
+            f"item {quote(item_id)}: the id holds a control character or is not valid Unicode; "
+            "rename it"
         )
     if len(item_id.encode()) > MAX_ID_BYTES:
-        raise LimitExceeded(f"{subject}: the id is longer than {MAX_ID_BYTES} bytes; shorten it")
+        raise LimitExceeded(
+            f"item {quote(item_id)}: the id is longer than {MAX_ID_BYTES} bytes; shorten it"
+        )
 
 
 def tag_key(tag: str) -> str:
@@ -76,9 +79,7 @@ def clean_tags(tags: Iterable[str], subject: str, limits: index_pb2.ItemLimits) 
 def metadata_json(metadata: Mapping[str, Any], subject: str, limits: index_pb2.ItemLimits) -> str:
     """Metadata as it is stored: equal values give equal text."""
     try:
-        text = json.dumps(
-            metadata, sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
-        )
+        text = _JSON.encode(metadata)
     except ValueError:
         raise InvalidArgument(f"{subject}: metadata holds NaN or infinity; use null") from None
     if (size := len(text.encode())) > limits.max_metadata_bytes:
@@ -103,11 +104,11 @@ def check_vector(
             f"{subject}: vector has {size}, but collection {quote(collection)} has {dimensions}; "
             "use vectors from one model throughout"
         )
-    if not np.isfinite(vector).all():
+    if np.count_nonzero(np.isfinite(vector)) < dimensions:
         raise InvalidArgument(
             f"{subject}: vector holds NaN or infinity; every value must be a finite 32-bit float"
         )
-    if not vector.any():
+    if not np.count_nonzero(vector):
         raise InvalidArgument(
             f"{subject}: vector is all zeros and so has no direction; give it a real one"
         )

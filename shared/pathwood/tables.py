@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -23,7 +23,9 @@ _NUMBER = re.compile(
     r"[-+]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+][0-9]{1,2})?"
 )
 _NUMBER_WITH_COMMAS = re.compile(r"[-+]?[0-9][0-9.]*(?:,[0-9.]+)+")
+_PLAIN_DIGITS = str.maketrans("０１２３４５６７８９．－−", "0123456789.--")
 _BOOLEANS = {"true": True, "false": False}
+_NO_VALUE = re.compile(r"-|n/?a|nan|none|null|[-+]?inf(?:inity)?|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -58,21 +60,28 @@ def read_table(path: PathLike) -> Table:
     except UnicodeDecodeError:
         raise _error(name, 'it is not UTF-8 text; save it as "CSV UTF-8"') from None
     delimiter, header_line, id_column = _find_header(name, text)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    headings: list[str] = []
-    rows = []
+    records = _records(name, text, delimiter, header_line)
+    headings = _check_headings(name, next(records)[1])
+    rows = [
+        _make_row(name, line, headings, cells, id_column)
+        for line, cells in records
+        if any(cells) and cells != headings
+    ]
+    return Table(name, [each for at, each in enumerate(headings) if each and at != id_column], rows)
+
+
+def _records(name: str, text: str, delimiter: str, first: int) -> Iterator[tuple[int, list[str]]]:
+    """The records from line `first` on, each with the line that it starts on."""
+    lines = itertools.islice(io.StringIO(text), first - 1, None)
+    # Unless it is strict, a quote that is never closed swallows the rest of the file.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = first
     try:
         for record in reader:
-            cells = [cell.strip() for cell in record]
-            if reader.line_num == header_line:
-                headings = _check_headings(name, cells)
-            elif headings and any(cells) and cells != headings:
-                rows.append(_make_row(name, reader.line_num, headings, cells, id_column))
+            yield line, [cell.strip() for cell in record]
+            line = first + reader.line_num
     except csv.Error as error:
-        raise _error(
-            name, f"{error}; look for a quote that is never closed", reader.line_num
-        ) from None
-    return Table(name, [each for at, each in enumerate(headings) if each and at != id_column], rows)
+        raise _error(name, f"{error}; look for a stray quote", line) from None
 
 
 def _find_header(name: str, text: str) -> tuple[str, int, int]:
@@ -159,19 +168,24 @@ def read_metadata(path: PathLike) -> dict[str, dict[str, Any]]:
     readers = {heading: _column_reader(table, heading) for heading in table.headings}
     metadata: dict[str, dict[str, Any]] = {}
     for row in table.rows:
-        fields = {heading: readers[heading](cell) for heading, cell in row.cells.items()}
+        values = {heading: readers[heading](cell) for heading, cell in row.cells.items()}
+        fields = {heading: value for heading, value in values.items() if value is not None}
         if metadata.setdefault(row.id, fields) != fields:
             raise table.error(f"{quote(row.id)} has an earlier row that differs; keep one", row)
     return metadata
 
 
 def _column_reader(table: Table, heading: str) -> Callable[[str], Any]:
-    filled = [(row, row.cells[heading]) for row in table.rows if heading in row.cells]
+    """Among numbers or booleans, a cell such as "n/a" is read as None. Among text it is text."""
+    cells = ((row, row.cells[heading]) for row in table.rows if heading in row.cells)
+    filled = [(row, cell) for row, cell in cells if not _NO_VALUE.fullmatch(cell)]
+    if not filled:
+        return str
     if all(cell.casefold() in _BOOLEANS for _, cell in filled):
-        return lambda cell: _BOOLEANS[cell.casefold()]
-    others = [(row, cell) for row, cell in filled if not _NUMBER.fullmatch(cell)]
+        return lambda cell: _BOOLEANS.get(cell.casefold())
+    others = [(row, cell) for row, cell in filled if _number(cell) is None]
     if not others:
-        return float
+        return _number
     if all(_NUMBER_WITH_COMMAS.fullmatch(cell) for _, cell in others):
         row, cell = others[0]
         raise table.error(
@@ -180,6 +194,11 @@ def _column_reader(table: Table, heading: str) -> Callable[[str], Any]:
             row,
         )
     return str
+
+
+def _number(cell: str) -> float | None:
+    plain = cell.translate(_PLAIN_DIGITS)
+    return float(plain) if _NUMBER.fullmatch(plain) else None
 
 
 class IdMatcher:

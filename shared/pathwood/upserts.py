@@ -18,7 +18,7 @@ _BATCH_ITEMS = 5000
 _BATCH_IMAGES = 32
 
 
-@dataclass(frozen=True)
+@dataclass
 class Columns:
     """One entry for each id, in every column that is given. None keeps what is stored."""
 
@@ -30,10 +30,14 @@ class Columns:
 
     def __post_init__(self) -> None:
         for name in ("vectors", "images", "tags", "metadata"):
-            column = getattr(self, name)
-            if isinstance(column, str | bytes | Mapping):
+            if (column := getattr(self, name)) is None:
+                continue
+            if isinstance(column, str | bytes | Mapping) or not isinstance(column, Iterable):
                 raise InvalidArgument(f"{name} must be a list with an entry for each id")
-            if column is not None and len(column) != len(self.ids):
+            # A data frame's column would be subscripted by its labels, and not by position.
+            column = np.asarray(column) if hasattr(column, "__array__") else list(column)
+            setattr(self, name, column)
+            if len(column) != len(self.ids):
                 raise InvalidArgument(
                     f"there are {len(self.ids)} ids but {len(column)} entries in {name}; "
                     "give one for each id"

@@ -1,9 +1,10 @@
 """SQL databases: durable transactions, migrations, and mutations that are safe to repeat."""
 
 import hashlib
+import operator
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -42,6 +43,16 @@ def replies_table(schema: sa.MetaData, name: str) -> sa.Table:
 def slices(values: Sequence[T], size: int = _PARAMETERS) -> Iterator[Sequence[T]]:
     """Cut a sequence, by default into pieces that fit one statement's IN list."""
     return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def insert_rows(
+    connection: sa.Connection, insert: sa.Insert, rows: Sequence[Mapping[str, object]]
+) -> None:
+    """Insert plain values in bulk. SQLAlchemy's work on each row would cost more than SQLite's."""
+    if rows:
+        compiled = insert.compile(connection, column_keys=list(rows[0]))
+        in_order = operator.itemgetter(*compiled.positiontup or ())
+        connection.exec_driver_sql(str(compiled), list(map(in_order, rows)))
 
 
 def after_commit(connection: sa.Connection, action: Callable[[], None]) -> None:

@@ -36,7 +36,7 @@ def read_token(request: PageRequest, key_type: type[Key]) -> Key | None:
         key = json.loads(base64.urlsafe_b64decode(request.page_token))
     except ValueError:
         key = None
-    if not isinstance(key, key_type):
+    if not isinstance(key, key_type) or (isinstance(key, int) and abs(key) >= 2**63):
         raise InvalidArgument(
             f"page token {quote(request.page_token)} did not come from this list; start again"
         )

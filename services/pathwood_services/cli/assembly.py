@@ -38,13 +38,13 @@ def serving(settings: Settings, services: Sequence[str], *, with_worker: bool) -
     with ExitStack() as stack:
         runtime = Runtime(settings)
         stack.callback(runtime.close)
-        server = Server(runtime, {name: _servicer(name, runtime) for name in services})
+        server = Server(runtime, {name: make_servicer(name, runtime) for name in services})
         # Calls already run side by side. Threads within each would only fight over the cores.
         stack.enter_context(threadpool_limits(1, "blas"))
         server.start()
         stack.callback(server.stop)
         if with_worker:
-            stack.enter_context(_supervised_worker(settings, server.address))
+            stack.enter_context(_supervised_worker(settings, services, server.address))
         yield server.address
 
 
@@ -59,20 +59,21 @@ def stop_with_parent() -> None:
     threading.Thread(target=watch, name="parent", daemon=True).start()
 
 
-def _servicer(name: str, runtime: Runtime) -> Servicer:
+def make_servicer(name: str, runtime: Runtime) -> Servicer:
     module = importlib.import_module(f"pathwood_services.{name}.servicer")
     servicer: Servicer = getattr(module, f"{name.title()}Servicer")(runtime)
     return servicer
 
 
 @contextmanager
-def _supervised_worker(settings: Settings, address: str) -> Iterator[None]:
+def _supervised_worker(settings: Settings, services: Sequence[str], address: str) -> Iterator[None]:
     inherited = {
         name: value
         for name, value in os.environ.items()
         if not name.upper().startswith("PATHWOOD_")
     }
-    environment = {**inherited, **_as_environment(settings), "PATHWOOD_ADDRESS": address}
+    hosted = {f"PATHWOOD_{name.upper()}_ADDRESS": address for name in services}
+    environment = inherited | _as_environment(settings) | hosted
     command = [sys.executable, "-P", "-m", "pathwood_services.cli", "worker", "--supervised"]
     stopping = threading.Event()
 
@@ -80,7 +81,11 @@ def _supervised_worker(settings: Settings, address: str) -> Iterator[None]:
         while not stopping.is_set():
             # Its own process group keeps Ctrl-C from reaching it ahead of the orderly stop.
             with subprocess.Popen(
-                command, env=environment, stdin=subprocess.PIPE, process_group=0
+                command,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                process_group=0,
             ) as worker:
                 while worker.poll() is None and not stopping.wait(0.1):
                     pass

@@ -13,7 +13,7 @@ from pathwood_runtime.catalog.items import missing_item, read_item
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.pictures import Pictures
 from pathwood_services.index.replica import Snapshot
-from pathwood_services.index.words import Words, read_words
+from pathwood_services.index.words import Words, read_words, unmatched_words
 
 
 @dataclass(frozen=True)
@@ -59,21 +59,16 @@ class Examples:
         ]
 
     def with_features(self, examples: Sequence[types_pb2.Example]) -> list[types_pb2.Example]:
-        """The examples in a form that needs no encoder, and that outlives their items."""
+        """The examples in a form that needs no encoder, and that outlives items and tags."""
         kept = []
         for example, resolved in zip(examples, self.resolve_all(examples), strict=True):
+            stand_in = types_pb2.Example()
             if isinstance(resolved, Words):
-                kept.append(example)
-                continue
-            stand_in = (
-                types_pb2.Example()
-                if resolved.row is None
-                else types_pb2.Example(item=example.item)
-            )
-            for name, rows in families_of(
-                [resolved], self._snapshot, self._collection.layout
-            ).items():
-                stand_in.features.families[name].values.extend(rows[0].tolist())
+                stand_in.text = example.text
+            elif resolved.row is not None:
+                stand_in.item = example.item
+            for name, values in self._families(resolved).items():
+                stand_in.features.families[name].CopyFrom(wire.pack_vector(values))
             kept.append(stand_in)
         return kept
 
@@ -82,13 +77,23 @@ class Examples:
         rules.check_vector(values, subject, self._collection.name, self._collection.dimensions)
         return Point(families={"embedding": values})
 
+    def _families(self, resolved: Point | Words) -> dict[str, Vector]:
+        snapshot = self._snapshot
+        if isinstance(resolved, Point):
+            families = families_of([resolved], snapshot, snapshot.families)
+            return {name: rows[0] for name, rows in families.items()}
+        if not resolved.tags:
+            return {}
+        match = resolved.match(snapshot)
+        return {name: unit(match @ rows) for name, rows in snapshot.families.items()}
+
     def _resolve(self, example: types_pb2.Example, subject: str) -> Point | Words:
         kind = example.WhichOneof("kind")
         box = example.box if example.HasField("box") else None
         if box is not None and kind not in ("item", "image"):
             raise InvalidArgument(f"{subject}: a box needs an item or an image to lie in")
-        if kind == "text":
-            return read_words(self._runtime, self._snapshot, example.text)
+        if kind == "text" and (words := read_words(self._runtime, self._snapshot, example.text)):
+            return words
         if kind == "vector":
             return self.from_vector(example.vector, subject)
         if kind == "image":
@@ -104,6 +109,8 @@ class Examples:
             return self._from_features(example.features, subject)
         if kind == "item":
             raise missing_item(self._collection, example.item)
+        if kind == "text":
+            raise unmatched_words(self._collection, example.text)
         raise InvalidArgument(f"{subject} is empty; give an item, a vector, an image or text")
 
     def _from_features(self, features: types_pb2.Features, subject: str) -> Point:

@@ -107,10 +107,9 @@ class ViewKeeper:
             if fit is None or drift >= _REFIT_FIRST or (small and drift):
                 fit = self._fit = _Fit(snapshot)
             elif drift > _REFIT_BEHIND and self._refit is None:
-                self._refit = threading.Thread(
-                    target=self._refit_to, args=(snapshot, fit), daemon=True
-                )
-                self._refit.start()
+                refit = threading.Thread(target=self._refit_to, args=(snapshot, fit), daemon=True)
+                refit.start()  # before `settle` can see it and join it
+                self._refit = refit
             return fit.advance(snapshot)
 
     def settle(self, collection: Collection) -> None:

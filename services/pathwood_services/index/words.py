@@ -7,6 +7,7 @@ import numpy as np
 
 from pathwood.errors import FailedPrecondition, InvalidArgument, LimitExceeded, quote
 from pathwood_learning.arrays import Vector, unit
+from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.replica import Snapshot
 from pathwood_services.index.scan import inner_products
@@ -36,7 +37,8 @@ class Words:
         return match
 
 
-def read_words(runtime: Runtime, snapshot: Snapshot, text: str) -> Words:
+def read_words(runtime: Runtime, snapshot: Snapshot, text: str) -> Words | None:
+    """None if the encoder reads no text and the words name no tag."""
     collection = snapshot.collection
     if not text.strip():
         raise InvalidArgument("the text is blank; say what to look for")
@@ -44,9 +46,11 @@ def read_words(runtime: Runtime, snapshot: Snapshot, text: str) -> Words:
         raise LimitExceeded(f"the text is longer than {MAX_CHARACTERS} characters; shorten it")
     if collection.encoder and (encoder := runtime.encoder_of(collection)).reads_text:
         return Words(vector=unit(encoder.encode_text(text)))
-    if tags := _tags_in(snapshot, text):
-        return Words(tags=tags)
-    raise FailedPrecondition(
+    return Words(tags=tags) if (tags := _tags_in(snapshot, text)) else None
+
+
+def unmatched_words(collection: Collection, text: str) -> FailedPrecondition:
+    return FailedPrecondition(
         f"no tag in collection {quote(collection.name)} matches {quote(text)}; "
         'to search by any words, use a collection with the "siglip2" encoder'
     )

@@ -64,7 +64,7 @@ def item_ids(
     return {
         name: item_id
         for some in slices(names)
-        for name, item_id in connection.execute(query.where(items.c.name.in_(some)))
+        for name, item_id in connection.execute(query.where(items.c.name.in_(some))).all()
     }
 
 

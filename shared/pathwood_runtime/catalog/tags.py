@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pathwood.rules import tag_key
 from pathwood_runtime.catalog.collections import Collection, next_version
 from pathwood_runtime.catalog.schema import items, tag_assignments, tags
-from pathwood_runtime.database import slices
+from pathwood_runtime.database import insert_rows, slices
 
 
 class TagState(StrEnum):
@@ -50,7 +50,7 @@ def assignments_of(
     found: dict[int, list[Assignment]] = {}
     for some in slices(item_ids):
         rows = connection.execute(query.where(tag_assignments.c.item_id.in_(some)))
-        for item_id, tag, state, confidence in rows:
+        for item_id, tag, state, confidence in rows.all():
             found.setdefault(item_id, []).append(Assignment(tag, state, confidence))
     return found
 
@@ -85,14 +85,13 @@ def replace_given_tags(
                 tag_assignments.c.item_id.in_(some), tag_assignments.c.state == TagState.GIVEN
             )
         )
+    alike = {"state": TagState.GIVEN.value, "confidence": 1.0}
     rows = [
-        {"item_id": item_id, "tag_id": ids[name], "position": position}
+        {"item_id": item_id, "tag_id": ids[name], "position": position, **alike}
         for item_id, names in given.items()
         for position, name in enumerate(names)
     ]
-    if rows:
-        insert = tag_assignments.insert().prefix_with("OR REPLACE")
-        connection.execute(insert.values(state=TagState.GIVEN, confidence=1.0), rows)
+    insert_rows(connection, tag_assignments.insert().prefix_with("OR REPLACE"), rows)
 
 
 def add_machine_tags(

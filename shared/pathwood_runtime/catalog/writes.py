@@ -18,7 +18,7 @@ from pathwood_runtime.catalog.features import PackedFeatures
 from pathwood_runtime.catalog.items import StoredItem, deleted_as_of, item_ids, read_items
 from pathwood_runtime.catalog.schema import features, items, tombstones
 from pathwood_runtime.catalog.tags import TagState, replace_given_tags
-from pathwood_runtime.database import slices
+from pathwood_runtime.database import insert_rows, slices
 
 Status: TypeAlias = jobs_pb2.OutcomeStatus.ValueType
 
@@ -139,8 +139,9 @@ def _apply(
     stamps = {"version": version, "as_of": as_of or version}
     ids = {name: item.id for name, item in stored.items()}
     if new := [change for change in changes if change.name not in stored]:
-        insert = items.insert().values(collection_id=collection.id, **stamps)
-        connection.execute(insert, [{"name": change.name, **_columns(change)} for change in new])
+        alike = {"collection_id": collection.id, **stamps}
+        rows = [{"name": change.name, **alike, **_columns(change)} for change in new]
+        insert_rows(connection, items.insert(), rows)
         names = [change.name for change in new]
         ids.update(item_ids(connection, collection, names))
         _unbury(connection, collection, names)
@@ -148,13 +149,13 @@ def _apply(
         update = items.update().where(items.c.id == sa.bindparam("item_id")).values(**stamps)
         rows = [{"item_id": item.id, **_columns(change, item)} for change, item in old]
         connection.execute(update, rows)
-    if encoded := [
-        {"item_id": ids[change.name], **change.features._asdict()}
+    live = {"feature_set_id": collection.feature_set_id}
+    encoded = [
+        {"item_id": ids[change.name], **live, **change.features._asdict()}
         for change in changes
         if change.features is not None
-    ]:
-        insert = features.insert().prefix_with("OR REPLACE")
-        connection.execute(insert.values(feature_set_id=collection.feature_set_id), encoded)
+    ]
+    insert_rows(connection, features.insert().prefix_with("OR REPLACE"), encoded)
     given = {ids[change.name]: change.tags for change in changes if change.tags is not None}
     replace_given_tags(connection, collection, given)
 

@@ -10,6 +10,7 @@ from pathwood import errors
 from pathwood_services.cli import (
     classes,
     collections,
+    demo,
     hosting,
     ingest,
     installation,
@@ -53,6 +54,7 @@ class _Root(click.Group):
     cls=_Root,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
+        demo.demo,
         hosting.serve,
         hosting.worker,
         collections.collections,

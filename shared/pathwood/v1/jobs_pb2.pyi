@@ -80,6 +80,8 @@ class _OutcomeStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome
     """It is bad, for the reason in the message."""
     OUTCOME_STATUS_TAGGED: _OutcomeStatus.ValueType  # 8
     """It was given a machine tag, or would have been but for a dry run."""
+    OUTCOME_STATUS_DOUBTED: _OutcomeStatus.ValueType  # 9
+    """One of its given tags looks wrong."""
 
 class OutcomeStatus(_OutcomeStatus, metaclass=_OutcomeStatusEnumTypeWrapper):
     """What became of one item."""
@@ -102,6 +104,8 @@ OUTCOME_STATUS_FAILED: OutcomeStatus.ValueType  # 7
 """It is bad, for the reason in the message."""
 OUTCOME_STATUS_TAGGED: OutcomeStatus.ValueType  # 8
 """It was given a machine tag, or would have been but for a dry run."""
+OUTCOME_STATUS_DOUBTED: OutcomeStatus.ValueType  # 9
+"""One of its given tags looks wrong."""
 Global___OutcomeStatus: _TypeAlias = OutcomeStatus  # noqa: Y015
 
 @_typing.final
@@ -232,9 +236,9 @@ class Outcome(_message.Message):
     message: _builtins.str
     """The cause and the fix, where there is something to say."""
     tag: _builtins.str
-    """For TAGGED: the tag."""
+    """For TAGGED and DOUBTED: the tag."""
     confidence: _builtins.float
-    """For TAGGED: the confidence, from 0 to 1."""
+    """For TAGGED and DOUBTED: the confidence, from 0 to 1."""
     def __init__(
         self,
         *,

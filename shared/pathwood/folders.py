@@ -11,46 +11,15 @@ from pathwood import rules
 from pathwood.errors import InvalidArgument, quote
 from pathwood.inputs import PathLike
 
-IMAGE_SUFFIXES = frozenset(
-    [
-        ".avif",
-        ".bmp",
-        ".gif",
-        ".heic",
-        ".heif",
-        ".hif",
-        ".j2k",
-        ".jfif",
-        ".jp2",
-        ".jpe",
-        ".jpeg",
-        ".jpg",
-        ".pbm",
-        ".pgm",
-        ".png",
-        ".ppm",
-        ".tif",
-        ".tiff",
-        ".webp",
-    ]
-)
+IMAGE_SUFFIXES = frozenset({
+    ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg",
+    ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp",
+})  # fmt: skip
 # What commonly lies beside photos, and is no mistake.
-_COMPANION_SUFFIXES = frozenset(
-    [
-        ".aae",
-        ".csv",
-        ".db",
-        ".ini",
-        ".json",
-        ".jsonl",
-        ".md",
-        ".parquet",
-        ".tsv",
-        ".txt",
-        ".xlsx",
-        ".xmp",
-    ]
-)
+_COMPANION_SUFFIXES = frozenset({
+    ".aae", ".csv", ".db", ".ini", ".json", ".jsonl", ".md", ".parquet", ".tsv", ".txt",
+    ".xlsx", ".xmp",
+})  # fmt: skip
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
 
@@ -95,9 +64,9 @@ def _walk(listing: Listing, folder: Path, prefix: str, ancestors: frozenset[Path
         except OSError as error:
             listing.failures[shown] = f"{quote(name)} cannot be read: {error.strerror}"
         except InvalidArgument as error:
-            listing.failures[shown if shown not in listing.images else ascii(path.name)] = str(
-                error
-            )
+            # The second spelling of a name must not take the id of the first.
+            listed_as = ascii(prefix + path.name) if shown in listing.images else shown
+            listing.failures[listed_as] = str(error)
 
 
 def _visible(folder: Path) -> Iterator[Path]:

@@ -28,6 +28,8 @@ from pathwood.v1 import index_pb2, types_pb2
 _BATCH_FILES = 1000
 _BATCH_UPLOADS = range(2, 33)
 _BATCH_BYTES = 16 << 20
+# Checking large, unchanged files on a slow disk must not look like a sender that has gone.
+_BATCH_SECONDS = 10
 # Uploads wait on the server's disk until they are encoded.
 _BACKLOG_BYTES = 2 << 30
 _BACKLOG_POLL_SECONDS = 0.5
@@ -70,7 +72,8 @@ class Ingest:
 
     def plan(self, limits: index_pb2.ItemLimits, items: Iterable[Item]) -> list[Outcome]:
         stored = {item.id: item for item in items}
-        return [_foresee(step, stored) for step in self._steps(limits, stored.values())[1]]
+        _, steps = self._steps(limits, stored.values())
+        return [_foresee(step, stored, self._source) for step in steps]
 
     def send(
         self,
@@ -170,24 +173,22 @@ class Ingest:
         return _Step(file, None if file.same_as else data)
 
 
-def _foresee(step: _Step, stored: dict[str, Item]) -> Outcome:
+def _foresee(step: _Step, stored: dict[str, Item], source: str) -> Outcome:
     file = step.file
-    if file.failure or file.skipped:
-        return Outcome(
-            file.id, "failed" if file.failure else "skipped", file.failure or file.skipped
-        )
+    if file.failure:
+        return Outcome(file.id, "failed", file.failure)
+    if file.skipped:
+        return Outcome(file.id, "skipped", file.skipped)
     if file.gone:
         return Outcome(file.id, "pruned")
-    if file.id not in stored:
-        return (
-            Outcome(file.id, "moved", f"from {quote(file.same_as)}")
-            if file.same_as
-            else Outcome(file.id, "added")
-        )
-    item = stored[file.id]
+    if file.same_as not in ("", file.id):
+        return Outcome(file.id, "moved", f"from {quote(file.same_as)}")
+    if (item := stored.get(file.id)) is None:
+        return Outcome(file.id, "added")
     given = [rules.tag_key(tag) for tag in item.tags if tag not in item.machine_tags]
     changed = (
         step.data is not None
+        or item.source != source
         or (file.HasField("tags") and list(map(rules.tag_key, file.tags.names)) != given)
         or (file.HasField("metadata") and wire.unpack_struct(file.metadata) != item.metadata)
     )
@@ -206,6 +207,7 @@ class _Sender:
     def __post_init__(self) -> None:
         self._steps: dict[str, _Step] = {}
         self._uploads = self._upload_bytes = self._message_bytes = self._sent = 0
+        self._sent_at = time.monotonic()
         self._backlog: deque[tuple[int, int]] = deque()
         """For each batch, how many steps had been sent with it, and its bytes."""
 
@@ -219,6 +221,7 @@ class _Sender:
             or self._uploads >= wanted
             or self._upload_bytes + size > min(_BATCH_BYTES, self.collection.limits.max_image_bytes)
             or self._message_bytes >= wire.MESSAGE_BYTES
+            or time.monotonic() - self._sent_at >= _BATCH_SECONDS
         ):
             self.flush(last=False)
         self._steps[step.file.id] = step
@@ -243,6 +246,7 @@ class _Sender:
         self.job = Job(self.connection, self.connection.index.AddFiles(request))
         self.progress(self.job)
         self._sent += len(files)
+        self._sent_at = time.monotonic()
         self._backlog.append((self._sent, self._upload_bytes))
         self._steps = {}
         self._uploads = self._upload_bytes = self._message_bytes = 0

@@ -191,13 +191,12 @@ def set_options(message: Options, options: Mapping[str, Any]) -> Options:
 def pack_shape(
     page_size: int, to_judge: int | None, tags_to_judge: int | None
 ) -> ranking_pb2.PageShape:
-    return ranking_pb2.PageShape(
-        results=as_count(page_size, "page_size"),
-        items_to_judge=None if to_judge is None else as_count(to_judge, "to_judge", 0),
-        tags_to_judge=None
-        if tags_to_judge is None
-        else as_count(tags_to_judge, "tags_to_judge", 0),
-    )
+    shape = ranking_pb2.PageShape(results=as_count(page_size, "page_size"))
+    if to_judge is not None:
+        shape.items_to_judge = as_count(to_judge, "to_judge", 0)
+    if tags_to_judge is not None:
+        shape.tags_to_judge = as_count(tags_to_judge, "tags_to_judge", 0)
+    return shape
 
 
 def pack_labels(labels: Mapping[str, str] | None, tags: Iterable[str] | None) -> types_pb2.Labels:

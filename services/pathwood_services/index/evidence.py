@@ -8,7 +8,7 @@ from pathwood.rules import tag_key
 from pathwood.v1 import index_pb2, ranking_pb2
 from pathwood_runtime.catalog.items import check_ever_existed
 from pathwood_runtime.runtime import Runtime
-from pathwood_services.index.examples import Examples, Point
+from pathwood_services.index.examples import Examples, Point, families_of
 from pathwood_services.index.replica import Snapshot
 from pathwood_services.index.words import Words
 
@@ -23,6 +23,8 @@ class Judged:
 @dataclass
 class Evidence:
     judged: list[Judged] = field(default_factory=list)
+    rows: list[int] = field(default_factory=list)
+    """Every stored item that is an example or has a mark, even one that teaches nothing."""
     words: list[Words] = field(default_factory=list)
     tag_grades: dict[int, float] = field(default_factory=dict)
     skipped_items: list[str] = field(default_factory=list)
@@ -55,11 +57,20 @@ def gather_evidence(
             evidence.skipped_items.append(mark.item)
         elif mark.grade and (row not in judged or mark.grade < 1):
             judged[row] = Judged(Point(row), mark.grade, number)
-    evidence.judged = list(judged.values())
+    evidence.rows = [each.point.row for each in judged.values() if each.point.row is not None]
+    evidence.judged = _without_rejected_copies(snapshot, list(judged.values()))
     if evidence.skipped_items:
         with runtime.catalog.read() as connection:
             check_ever_existed(connection, snapshot.collection, evidence.skipped_items)
     return evidence
+
+
+def _without_rejected_copies(snapshot: Snapshot, judged: Sequence[Judged]) -> list[Judged]:
+    """Turning down a copy of something relevant means "not again", and not "nothing like it"."""
+    embeddings = families_of([each.point for each in judged], snapshot, ["embedding"])["embedding"]
+    pairs = list(zip(judged, map(bytes, embeddings), strict=True))
+    relevant = {embedding for each, embedding in pairs if each.grade > 0}
+    return [each for each, embedding in pairs if each.grade > 0 or embedding not in relevant]
 
 
 def _latest(marks: Sequence[ranking_pb2.Mark]) -> list[ranking_pb2.Mark]:

@@ -69,7 +69,7 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
     stored = marks.rows >= 0
     relevant = marks.rows[stored & (marks.grades > 0)]
     relevant = relevant[allowed[relevant]]
-    allowed[marks.rows[stored]] = False
+    allowed[evidence.rows] = False
     rows = np.flatnonzero(allowed)
     priority = _lifted(views, evidence, wording, rows, affinity(space, rows))
     shown = marks.features["embedding"][: len(evidence.judged)]
@@ -82,9 +82,9 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
     others = np.concatenate([candidates, _background(views, request.background, request.seed)])
 
     wanted = [
-        n
+        name
         for asked_for in request.features
-        for n in (views.vectors if asked_for == "views" else [asked_for])
+        for name in (views.vectors if asked_for == "views" else [asked_for])
     ]
     tags, columns = _gather_tags(views, np.concatenate([marks.rows, others]), evidence)
     pool = Pool(

@@ -117,6 +117,8 @@ def remove_machine_tags(connection: sa.Connection, collection: Collection, job_i
     """Take back what one job wrote and nobody has confirmed since, and count it."""
     written = (tag_assignments.c.origin == job_id) & (tag_assignments.c.state == TagState.MACHINE)
     carriers = sa.select(tag_assignments.c.item_id).where(written)
+    if not connection.scalar(sa.select(carriers.exists())):
+        return 0
     version = next_version(connection, collection)
     connection.execute(items.update().where(items.c.id.in_(carriers)).values(version=version))
     return connection.execute(tag_assignments.delete().where(written)).rowcount

@@ -53,14 +53,9 @@ def write_items(
     needed = [_difference(change, stored.get(change.name)) for change in changes]
     if differences := [each for each in needed if each is not None]:
         _apply(connection, collection, differences, stored, as_of)
-    return [
-        jobs_pb2.OUTCOME_STATUS_UNCHANGED
-        if each is None
-        else jobs_pb2.OUTCOME_STATUS_UPDATED
-        if each.name in stored
-        else jobs_pb2.OUTCOME_STATUS_ADDED
-        for each in needed
-    ]
+    added, updated = jobs_pb2.OUTCOME_STATUS_ADDED, jobs_pb2.OUTCOME_STATUS_UPDATED
+    written = {each.name: updated if each.name in stored else added for each in differences}
+    return [written.get(change.name, jobs_pb2.OUTCOME_STATUS_UNCHANGED) for change in changes]
 
 
 def delete_items(

@@ -5,7 +5,8 @@ import uuid
 import pytest
 
 import pathwood
-from tests.servers import ServerProcess
+from tests.samples import fill_with_clusters
+from tests.servers import InlineServer, ServerProcess
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +26,16 @@ def client(server):
 def name():
     """A collection name that no other test uses."""
     return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def animals(client, name):
+    """Four well separated groups of 30 vectors."""
+    return fill_with_clusters(client, name)
+
+
+@pytest.fixture
+def inline(tmp_path):
+    """A server of the test's own, whose jobs run only when the test says so."""
+    with InlineServer(tmp_path / "data") as running:
+        yield running

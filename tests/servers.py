@@ -1,9 +1,23 @@
-"""`pathwood serve` as a child process."""
+"""Real servers on loopback: `pathwood serve` as a child process, or one within the test's own."""
 
 import os
 import re
 import subprocess
 import sys
+import time
+from contextlib import ExitStack
+
+import psutil
+import sqlalchemy as sa
+
+import pathwood
+from pathwood.connection import SERVICES
+from pathwood_runtime.catalog.schema import chunks
+from pathwood_runtime.jobs.work import run_chunk
+from pathwood_runtime.runtime import Runtime
+from pathwood_runtime.server import Server
+from pathwood_runtime.settings import Settings
+from pathwood_services.cli.assembly import job_kinds, make_servicer
 
 PATHWOOD = [sys.executable, "-m", "pathwood_services.cli"]
 
@@ -16,6 +30,50 @@ def environment(**settings):
         if not name.startswith("PATHWOOD_") or name == "PATHWOOD_MODEL_DIR"
     }
     return kept | {f"PATHWOOD_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+class InlineServer:
+    """Starts at once and has no worker, so a test decides when each chunk of a job runs."""
+
+    def __init__(self, data_dir, services=SERVICES, **settings):
+        self._settings = {"data_dir": data_dir, "port": 0, "stop_seconds": 5} | settings
+        self._services = services
+        self.kinds = {kind.name: kind for kind in job_kinds()}
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            # Settings would otherwise take the user's own from the environment.
+            self.runtime = Runtime(Settings(_env_prefix="PATHWOOD_TEST_", **self._settings))
+            stack.callback(self.runtime.close)
+            self.servicers = {name: make_servicer(name, self.runtime) for name in self._services}
+            self.server = Server(self.runtime, self.servicers)
+            self.server.start()
+            stack.callback(self.server.stop)
+            self.address = self.server.address
+            key = self._settings.get("api_key")
+            self.client = stack.enter_context(pathwood.Client(self.address, key))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_exception):
+        self._stack.close()
+
+    def column(self, column):
+        with self.runtime.catalog.read() as connection:
+            return connection.scalars(sa.select(column).order_by(column)).all()
+
+    def run_jobs(self, *, newest_first=False):
+        """Give each waiting chunk one attempt."""
+        for chunk_id in sorted(self.column(chunks.c.id), reverse=newest_first):
+            run_chunk(self.runtime, self.kinds, chunk_id)
 
 
 class ServerProcess:
@@ -37,6 +95,9 @@ class ServerProcess:
     @property
     def address(self):
         return f"127.0.0.1:{self.port}"
+
+    def worker(self):
+        return wait_until(psutil.Process(self.process.pid).children)[0]
 
     def start(self):
         with self.log.open("a") as log:

@@ -1,48 +1,52 @@
-"""Joins the experts' scores in one softmax, which says what tag a list is most likely to lack.
+"""Turns the experts' scores into signals, whose weighted sum ranks the tags that a list lacks.
 
 The weights depend on the situation: whether an image has known tags, pixels, both or neither.
 """
 
 from dataclasses import dataclass
-from enum import IntFlag
+from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
+from numpy.typing import NDArray
 
-from pathwood_learning.arrays import Indices, Matrix, Vector
-from pathwood_services.tags.experts import Factors, Links, Names, Pixels, TagLists
+from pathwood_learning.arrays import Indices, Mask, Matrix, Vector
+from pathwood_services.tags.experts import Factors, Landmarks, Links, Names, Pixels, TagLists
 
-# A regression's score is roughly a chance, until it sinks into noise at about these levels.
-_LINK_NOISE = np.float32(0.003)
-_PIXEL_NOISE = np.float32(0.02)
+_REASONS = 3
+# A regression's score is roughly a chance, until it sinks into noise at about this level.
+_NOISE = np.float32(0.02)
 
 
 class Situation(IntFlag):
     BLANK = 0
     TAGS = 1
     PIXELS = 2
-    BOTH = 3
+
+
+class Signal(IntEnum):
+    POPULARITY = 0
+    FACTORS = 1
+    LINKS = 2
+    LOG_LINKS = 3
+    PIXELS = 4
+    LOG_PIXELS = 5
+    NAMES = 6
 
 
 class Sight(NamedTuple):
     """What the pixels say about a batch of images."""
 
-    situations: Indices
-    """`Situation.PIXELS`, or `BLANK` for an image that has no embedding."""
-    pixels: Matrix | None
-    names: Matrix | None
+    pictured: Mask
+    """False for an image that has no embedding."""
+    pixels: Matrix | None = None
+    echoes: Vector | None = None
+    """How much of a score in `pixels` only repeats that the image carried the tag at training."""
+    names: Matrix | None = None
 
     def take(self, rows: Indices) -> "Sight":
-        pixels, names = (None if scores is None else scores[rows] for scores in self[1:])
-        return Sight(self.situations[rows], pixels, names)
-
-
-class Signal(NamedTuple):
-    values: Matrix
-    """(rows, tags), or one row for all."""
-    needs: Situation
-    prior: float
-    """The weight when there is no validation data to say otherwise."""
+        return Sight._make(None if array is None else array[rows] for array in self)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Experts:
     """The logarithm of each tag's number of carriers."""
     links: Links | None = None
     factors: Factors | None = None
+    landmarks: Landmarks | None = None
     pixels: Pixels | None = None
     names: Names | None = None
 
@@ -60,55 +65,68 @@ class Experts:
 
     def look(self, embeddings: Matrix | None, rows: int) -> Sight:
         if embeddings is None or not self.see_pixels:
-            return Sight(np.zeros(rows, np.intp), None, None)
-        return Sight(
-            embeddings.any(axis=1) * int(Situation.PIXELS),
-            self.pixels and self.pixels.scores(embeddings, len(self.popularity)),
-            self.names and self.names.scores(embeddings),
-        )
+            return Sight(np.zeros(rows, np.bool_))
+        pixels = echoes = None
+        if self.landmarks and self.pixels:
+            features = self.landmarks.features(embeddings)
+            pixels, echoes = self.pixels.scores(*features, len(self.popularity))
+        names = self.names.scores(embeddings) if self.names else None
+        return Sight(np.logical_or.reduce(embeddings, axis=1), pixels, echoes, names)
 
-    def signals(self, lists: TagLists, sight: Sight) -> list[Signal]:
-        """Popularity comes first and pixels last, so a batch with no pixels just has fewer."""
-        signals = [Signal(self.popularity[None], Situation.BLANK, 0.1)]
+    def signals(self, lists: TagLists, sight: Sight) -> NDArray[np.float32]:
+        """(signals, rows, tags). One that no expert gives is 0."""
+        signals = np.zeros((len(Signal), len(sight.pictured), len(self.popularity)), np.float32)
+        signals[Signal.POPULARITY] = self.popularity
         if self.factors:
-            signals.append(Signal(self.factors.scores(lists), Situation.TAGS, 0.5))
+            signals[Signal.FACTORS] = self.factors.scores(lists)
         if self.links:
-            signals += _regression(self.links.scores(lists), _LINK_NOISE, Situation.TAGS)
+            signals[Signal.LINKS] = links = self.links.scores(lists)
+            np.log(np.maximum(links + _NOISE, _NOISE), out=signals[Signal.LOG_LINKS])
         if sight.pixels is not None:
-            signals += _regression(sight.pixels, _PIXEL_NOISE, Situation.PIXELS)
+            signals[Signal.PIXELS] = sight.pixels
+            np.log(np.maximum(sight.pixels + _NOISE, _NOISE), out=signals[Signal.LOG_PIXELS])
         if sight.names is not None:
-            signals.append(Signal(sight.names, Situation.PIXELS, 0.3))
+            signals[Signal.NAMES] = sight.names
         return signals
 
-    def reasons(
-        self, known: Indices, columns: Indices, weights: Vector, count: int
-    ) -> list[list[int]]:
-        """For each column, the known tags that raise its blended score most."""
-        raised = np.zeros((len(known), len(columns)), np.float32)
-        if self.factors:
-            raised += weights[1] * self.factors.contributions(known, columns)
-        if self.links:
-            parts = self.links.contributions(known, columns)
-            linear, logarithmic = weights[2:4] if self.factors else weights[1:3]
-            raised += parts * (linear + logarithmic / (np.abs(parts).sum(axis=0) + _LINK_NOISE))
-        tags = known.tolist()
-        return [
-            [tags[at] for at in strongest if gains[at] > 0]
-            for gains, strongest in zip(
-                raised.T.tolist(), (-raised.T).argsort()[:, :count].tolist(), strict=True
-            )
-        ]
+    def default_weights(self, situation: Situation) -> Vector:
+        """The blend before any validation; 0 for a signal that says nothing in this situation."""
+        weights = np.zeros(len(Signal), np.float32)
+        if situation & Situation.TAGS and self.factors:
+            weights[Signal.FACTORS] = 0.5
+        if situation & Situation.TAGS and self.links:
+            weights[[Signal.LINKS, Signal.LOG_LINKS]] = 1, 0.7
+        if situation & Situation.PIXELS and self.pixels:
+            weights[[Signal.PIXELS, Signal.LOG_PIXELS]] = 0.5, 1.5
+        if situation & Situation.PIXELS and self.names:
+            weights[Signal.NAMES] = 0.3
+        weights[Signal.POPULARITY] = 0.1 if weights.any() else 1
+        return weights
+
+    def reasons(self, known: Indices, columns: Indices, weights: Vector) -> list[list[int]]:
+        """For each column, up to three known tags that raise its blended score, strongest first."""
+        nothing = np.zeros((len(columns), len(known)), np.float32)
+        strongest, counts = _strongest(
+            known,
+            self.factors.contributions(known, columns) if self.factors else nothing,
+            self.links.contributions(known, columns) if self.links else nothing,
+            weights,
+        )
+        return [tags[:n] for tags, n in zip(strongest.tolist(), counts.tolist(), strict=True)]
 
 
-def blend(signals: list[Signal], weights: Matrix) -> Matrix:
-    """The (rows, tags) weighted sum, where `weights` is (rows, at least as many as `signals`)."""
-    scores = signals[0].values * weights[:, :1]
-    for at in range(1, len(signals)):
-        scores += signals[at].values * weights[:, at : at + 1]
-    return scores
-
-
-def _regression(scores: Matrix, noise: np.float32, needs: Situation) -> list[Signal]:
-    logarithms = np.maximum(scores, 0)
-    logarithms += noise
-    return [Signal(scores, needs, 1.0), Signal(np.log(logarithms, out=logarithms), needs, 0.5)]
+@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+def _strongest(
+    known: Indices, factors: Matrix, links: Matrix, weights: Vector
+) -> tuple[Indices, Indices]:
+    strongest = np.zeros((len(links), _REASONS), np.intp)
+    counts = np.zeros(len(links), np.intp)
+    for row in range(len(links)):
+        slope = weights[Signal.LINKS.value]
+        slope += weights[Signal.LOG_LINKS.value] / (max(links[row].sum(), 0) + _NOISE)
+        gains = weights[Signal.FACTORS.value] * factors[row] + slope * links[row]
+        for place in range(min(_REASONS, len(known))):
+            at = gains.argmax()
+            if gains[at] > 0:
+                strongest[row, place], counts[row], gains[at] = known[at], place + 1, 0
+    return strongest, counts

@@ -1,45 +1,34 @@
-"""From blended scores to the chance that a tag is right, and from a precision to a threshold."""
+"""From signals to the chance that a tag is right, and from a precision to a threshold.
+
+The blended scores of the tags that are not known go through a softmax. The log-odds of a tag rise
+with the logarithm and the root of its share, and shift with the softmax's total, which tells how
+much evidence the image had in all, and with the number of known tags.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
+from numpy.typing import NDArray
 
-from pathwood_learning.arrays import Indices, Matrix, Vector
+from pathwood_learning.arrays import Indices, Mask, Matrix, Vector
+from pathwood_services.tags.experts import TagLists
 
 LONGEST_LIST = 12
 """Lists with more known tags than this are calibrated as if they had this many."""
 PRECISION_STEPS = 1000
 UNREACHABLE = 2.0
-_LEAST_LOG_SHARE = np.float32(-80)
-
-
-class Shares(NamedTuple):
-    """Each row's softmax. Its sum before scaling tells how much evidence the row had in all."""
-
-    logarithms: Matrix
-    roots: Matrix
-    log_totals: Matrix
-    """(rows, 1)"""
-
-
-def shares(scores: Matrix, counts: Matrix | None = None) -> Shares:
-    """`scores` are −∞ for known tags. A sampled tag stands for `counts` of its kind."""
-    # The floor is for a row in which every tag is known.
-    peaks = scores.max(axis=1, keepdims=True, initial=-1e6)
-    logarithms = scores - peaks
-    roots = np.exp(np.maximum(logarithms, _LEAST_LOG_SHARE) * np.float32(0.5))
-    totals = np.vecdot(roots, roots if counts is None else roots * counts)[:, None]
-    log_totals = np.log(totals)
-    logarithms -= log_totals
-    roots /= np.sqrt(totals)
-    return Shares(logarithms, roots, log_totals + peaks)
+LEAST_SCORE = np.float32(-1e6)
+"""The peak of a row in which every tag is known."""
+LEAST_EXPONENT = np.float32(-40)
+"""Twice this is still a normal number in single precision."""
 
 
 class Calibration(NamedTuple):
     weights: Matrix
     """(situations, signals): the blend."""
     slopes: Matrix
-    """(situations, 3): log-odds for each unit of a share's logarithm and root, and of the total."""
+    """(situations, 3): for the logarithm of the share, its root, and the logarithm of the total."""
     intercepts: Matrix
     """(situations, `LONGEST_LIST` + 1), by the number of known tags."""
     name_line: Vector
@@ -47,12 +36,14 @@ class Calibration(NamedTuple):
     thresholds: Vector
     """For each precision from 0 to 1 in `PRECISION_STEPS`, the least confidence that reaches it."""
 
-    def log_odds(self, softmax: Shares, situations: Indices, sizes: Indices) -> Matrix:
-        slopes = self.slopes[situations]
-        intercepts = self.intercepts[situations, np.minimum(sizes, LONGEST_LIST)]
-        odds: Matrix = softmax.logarithms * slopes[:, :1]
-        odds += softmax.roots * slopes[:, 1:2]
-        odds += softmax.log_totals * slopes[:, 2:] + intercepts[:, None]
+    def log_odds(self, signals: NDArray[np.float32], lists: TagLists, pictured: Mask) -> Matrix:
+        """(rows, tags), and −∞ for the known tags."""
+        scores, roots, peaks, situations = _blend(signals, self.weights, *lists, pictured)
+        # NumPy's exponential is vectorised and numba's is not, hence two kernels.
+        np.exp(roots, out=roots)
+        odds: Matrix = _calibrate(
+            scores, roots, peaks, situations, lists.starts, self.slopes, self.intercepts
+        )
         return odds
 
 
@@ -65,3 +56,49 @@ def least_confidences(confidences: Vector, right: Vector, counts: Vector) -> Vec
     targets = np.arange(PRECISION_STEPS + 1) / PRECISION_STEPS
     ascending = np.append(-levels[::-1], UNREACHABLE).astype(np.float32)
     return ascending[np.searchsorted(best_from_here, targets)]
+
+
+@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+def _blend(
+    signals: NDArray[np.float32], weights: Matrix, starts: Indices, columns: Indices, pictured: Mask
+) -> tuple[Matrix, Matrix, Vector, Indices]:
+    """Give the scores less their row's peak, the halves of those, the peaks and the situations."""
+    _, rows, tags = signals.shape
+    scores, halves = np.zeros((rows, tags), np.float32), np.empty((rows, tags), np.float32)
+    peaks, situations = np.empty(rows, np.float32), np.empty(rows, np.intp)
+    for row in range(rows):
+        situations[row] = 2 * pictured[row] + (starts[row + 1] > starts[row])
+        for signal, weight in enumerate(weights[situations[row]]):
+            if weight:
+                for tag in range(tags):
+                    scores[row, tag] += weight * signals[signal, row, tag]
+        for tag in columns[starts[row] : starts[row + 1]]:
+            scores[row, tag] = -np.inf
+        peaks[row] = peak = max(scores[row].max(), LEAST_SCORE)
+        for tag in range(tags):
+            scores[row, tag] -= peak
+            halves[row, tag] = max(scores[row, tag] * np.float32(0.5), LEAST_EXPONENT)
+    return scores, halves, peaks, situations
+
+
+@njit(nogil=True, cache=True, fastmath={"reassoc"})  # type: ignore[untyped-decorator]
+def _calibrate(
+    scores: Matrix,
+    roots: Matrix,
+    peaks: Vector,
+    situations: Indices,
+    starts: Indices,
+    slopes: Matrix,
+    intercepts: Matrix,
+) -> Matrix:
+    for row, situation in enumerate(situations):
+        total = np.float32(0)
+        for tag in range(scores.shape[1]):
+            total += roots[row, tag] * roots[row, tag]
+        of_share, of_root, of_total = slopes[situation]
+        shift = intercepts[situation, min(starts[row + 1] - starts[row], LONGEST_LIST)]
+        shift += of_total * peaks[row] + (of_total - of_share) * np.log(total)
+        of_root /= np.sqrt(total)
+        for tag in range(scores.shape[1]):
+            scores[row, tag] = of_share * scores[row, tag] + of_root * roots[row, tag] + shift
+    return scores

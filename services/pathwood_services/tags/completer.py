@@ -1,22 +1,23 @@
 """A trained tag model. It holds nothing about single images, and scores any list of tags."""
 
+import heapq
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from pathwood_learning.arrays import Indices, Matrix, SparseMatrix, Vector
 from pathwood_learning.tag_metrics import row_batches
-from pathwood_services.tags.blend import Experts, Sight, Situation, blend
-from pathwood_services.tags.calibration import PRECISION_STEPS, UNREACHABLE, Calibration, shares
-from pathwood_services.tags.experts import Factors, Links, Names, Pixels, TagLists
+from pathwood_services.tags.blend import Experts, Sight, Signal
+from pathwood_services.tags.calibration import PRECISION_STEPS, UNREACHABLE, Calibration
+from pathwood_services.tags.experts import Factors, Landmarks, Links, Names, Pixels, TagLists
 
-_REASONS = 3
 _METRIC = "metric."
-_Part = TypeVar("_Part", Links, Factors, Pixels, Names, Calibration)
+_Part = TypeVar("_Part", Links, Factors, Landmarks, Pixels, Names, Calibration)
 
 
 class Suggestion(NamedTuple):
@@ -67,15 +68,14 @@ class Completer:
         odds = self._log_odds(TagLists(np.array([0, len(known)]), known), sight)[0]
         odds[excluded] = -np.inf
         best = _best(odds, limit)
-        situation = int(sight.situations[0]) | Situation.TAGS
-        reasons = self.experts.reasons(known, best, self.calibration.weights[situation], _REASONS)
+        weights = self.calibration.weights[3 if sight.pictured[0] else 1]
+        reasons = self.experts.reasons(known, best, weights)
         return list(map(Suggestion, best.tolist(), _chances(odds[best]).tolist(), reasons))
 
     def support(self, known: SparseMatrix, embeddings: Matrix | None) -> Vector:
         """For each stored entry, the confidence that the image's other tags and pixels give it.
 
-        The images are taken to be ones that the model learned from, so the share of each tag that
-        the pixel regression merely remembers is taken away.
+        What the pixel regression merely remembers of an image that it learned from is taken away.
         """
         self._check(known)
         owners = np.repeat(np.arange(known.shape[0]), np.diff(known.indptr))
@@ -84,9 +84,8 @@ class Completer:
             own = np.arange(len(entries)), known.indices[entries]
             images, image_of = np.unique(owners[entries], return_inverse=True)
             sight = self._look(embeddings, images).take(image_of)
-            if self.experts.pixels and sight.pixels is not None:
-                sight.pixels[own] -= self.experts.pixels.leverage * known.data[entries]
-                sight.pixels[:] /= 1 - self.experts.pixels.leverage
+            if sight.pixels is not None and sight.echoes is not None:
+                sight.pixels[own] -= sight.echoes * known.data[entries]
             starts, columns = TagLists.of(known[owners[entries]])
             others = np.delete(columns, starts[:-1] + entries - known.indptr[owners[entries]])
             lists = TagLists(starts - np.arange(len(starts)), others)
@@ -103,17 +102,19 @@ class Completer:
     def warm_up(self) -> None:
         """Compile the kernels, or load them from the cache, so that no request waits for that."""
         self.suggest(np.zeros(1, np.intp), None, np.empty(0, np.intp), 1)
+        if self.experts.landmarks:
+            self.experts.look(self.experts.landmarks.centre[None].copy(), 1)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         experts = self.experts
-        parts = experts.links, experts.factors, experts.pixels, experts.names, self.calibration
+        parts = experts.links, experts.factors, experts.landmarks, experts.pixels, experts.names
         return {
             "popularity": experts.popularity,
             "uncarried": self.uncarried,
             **{_METRIC + name: np.array([value]) for name, value in self.metrics.items()},
             **{
                 _key(type(part), field): array
-                for part in parts
+                for part in (*parts, self.calibration)
                 if part
                 for field, array in part._asdict().items()
             },
@@ -128,6 +129,7 @@ class Completer:
             arrays["popularity"],
             _read(Links, arrays),
             _read(Factors, arrays),
+            _read(Landmarks, arrays),
             _read(Pixels, arrays),
             _read(Names, arrays),
         )
@@ -141,7 +143,7 @@ class Completer:
     @property
     def _row_cells(self) -> int:
         pixels = self.experts.pixels
-        return len(self.experts.popularity) + (len(pixels.landmarks) if pixels else 0)
+        return len(Signal) * len(self.experts.popularity) + (len(pixels.local) if pixels else 0)
 
     def _check(self, known: SparseMatrix) -> None:
         tags = len(self.experts.popularity)
@@ -152,15 +154,10 @@ class Completer:
         return self.experts.look(None if embeddings is None else embeddings[rows], len(rows))
 
     def _log_odds(self, lists: TagLists, sight: Sight) -> Matrix:
-        sizes = lists.starts[1:] - lists.starts[:-1]
-        situations = sight.situations + (sizes > 0)
-        known = np.arange(len(sizes)).repeat(sizes), lists.columns
-        scores = blend(self.experts.signals(lists, sight), self.calibration.weights[situations])
-        scores[known] = -np.inf
-        odds = self.calibration.log_odds(shares(scores), situations, sizes)
+        odds = self.calibration.log_odds(self.experts.signals(lists, sight), lists, sight.pictured)
         if len(self.uncarried):
-            odds[:, self.uncarried] = self._odds_by_name(sight)
-            odds[known] = -np.inf
+            unknown = odds[:, self.uncarried] > -np.inf
+            odds[:, self.uncarried] = np.where(unknown, self._odds_by_name(sight), -np.inf)
         return odds
 
     def _odds_by_name(self, sight: Sight) -> Matrix | float:
@@ -168,7 +165,7 @@ class Completer:
             return -math.inf
         slope, intercept = self.calibration.name_line
         odds = slope * sight.names[:, self.uncarried] + intercept
-        return np.where(sight.situations[:, None], odds, np.float32(-np.inf))
+        return np.where(sight.pictured[:, None], odds, np.float32(-np.inf))
 
 
 def _chances(log_odds: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -177,13 +174,15 @@ def _chances(log_odds: NDArray[np.float32]) -> NDArray[np.float32]:
     return odds
 
 
+@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
 def _best(odds: Vector, limit: int) -> Indices:
     """The columns of the highest finite odds. Ties go to the lower column."""
-    if limit <= 0:
-        return np.empty(0, np.intp)
-    place = max(len(odds) - limit, 0)
-    best = (odds >= max(np.partition(odds, place)[place], -1e30)).nonzero()[0]
-    return best[(-odds[best]).argsort(kind="stable")[:limit]]
+    heap = [(np.float32(-np.inf), 0)] * max(min(limit, len(odds)), 1)
+    for column, value in enumerate(odds):
+        if value > heap[0][0] and limit > 0:
+            heapq.heapreplace(heap, (value, -column))
+    ascending = [heapq.heappop(heap) for _ in range(len(heap))]
+    return np.array([-column for value, column in ascending[::-1] if value > -np.inf], np.intp)
 
 
 def _key(kind: type, field: str) -> str:

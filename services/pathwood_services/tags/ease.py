@@ -15,6 +15,7 @@ from scipy import linalg, sparse
 from pathwood_learning.arrays import Indices, Matrix, SparseMatrix, Vector
 from pathwood_services.tags.experts import Links
 from pathwood_services.tags.lessons import Lessons, Report, part
+from pathwood_services.tags.ridge import cholesky
 
 SOLVED_TAGS = 4096
 _LINKS = 512
@@ -33,11 +34,8 @@ class Cooccurrence:
         self._rare_pairs = _rare_pairs(lessons, rare, part(report, 0.5, 1))
 
     def solve(self, ridge: float) -> Links:
-        inverse = self._gram.astype(np.float32)
-        # Single precision cannot see a ridge that is a smaller share of the count than this.
-        ridges = np.maximum(ridge, 1e-4 * inverse.diagonal())
-        inverse[np.diag_indices_from(inverse)] += ridges
-        inverse = _invert(inverse)
+        upper = linalg.lapack.spotri(cholesky(self._gram, ridge), overwrite_c=True)[0]
+        inverse = upper + np.triu(upper, 1).T
         # The targets are the inputs less the shortfall, and no tag may predict itself.
         lost = inverse @ self._shortfall if self._shortfall.any() else self._shortfall
         weights = inverse * ((lost.diagonal() - 1) / inverse.diagonal())
@@ -50,18 +48,12 @@ class Cooccurrence:
         pairs = np.repeat(self._solved, kept), self._solved[strongest.ravel()]
         links = sparse.csr_array((values, pairs), shape=self._rare_pairs.shape)
         links += sparse.diags_array(1 / (self._carriers + ridge)) @ self._rare_pairs
+        links.sort_indices()
         return Links(
             links.indptr.astype(np.intp),
             links.indices.astype(np.int32),
             links.data.astype(np.float32),
         )
-
-
-def _invert(matrix: Matrix) -> Matrix:
-    """Invert a positive definite matrix, which is overwritten."""
-    factor = linalg.cholesky(matrix.T, overwrite_a=True, check_finite=False)
-    upper: Matrix = linalg.lapack.spotri(factor, overwrite_c=True)[0]
-    return upper + np.triu(upper, 1).T
 
 
 def _solved_pairs(

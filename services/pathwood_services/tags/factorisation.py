@@ -24,6 +24,7 @@ _MOST_SHARDS = 8
 _SHARD_PAIRS = 1 << 19
 _BLOCK_PAIRS = 1 << 17
 _START_SPREAD = 0.1
+_FIRST_CHECK_PAIRS = 100_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Factorisation:
         self, lessons: Lessons, descent: Descent, seed: int, threads: Executor, pairwise_loss: bool
     ) -> None:
         self.epochs = 0
+        self.first_check = math.ceil(_FIRST_CHECK_PAIRS / lessons.given.nnz)
         self._descent = descent
         self._threads = threads
         self._pairwise_loss = pairwise_loss
@@ -116,7 +118,7 @@ class Factorisation:
 
 @njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
 def alias_table(weights: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-    """Walker's table: a slot yields itself when 32 random bits are under its bar, else its alias."""
+    """Walker's table: a slot yields itself if 32 random bits are under its bar, else its alias."""
     fill = weights * (len(weights) / weights.sum())
     aliases = np.arange(len(weights)).astype(np.int32)
     light, heavy = list(np.flatnonzero(fill < 1)), list(np.flatnonzero(fill >= 1))

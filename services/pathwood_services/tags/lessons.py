@@ -36,7 +36,7 @@ class Lessons:
 
     @property
     def popularity(self) -> Vector:
-        return np.log(self.carriers + np.float32(0.3))
+        return np.asarray(np.log(self.carriers + 0.3), np.float32)
 
     @property
     def has_pairs(self) -> bool:

@@ -11,14 +11,13 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from pathwood_learning.arrays import Indices, Matrix, SparseMatrix, Vector
-from pathwood_learning.tag_metrics import hide
-from pathwood_services.tags.experts import Factors, TagLists, pool
+from pathwood_learning.arrays import Indices, Mask, Matrix, SparseMatrix, Vector
+from pathwood_services.tags.experts import Factors, pool
 from pathwood_services.tags.factorisation import Descent
 from pathwood_services.tags.lessons import Lessons, Report
 
 _BATCH = 256
-_EPOCH_STEPS = 20, 400
+_EPOCH_STEPS = 4, 400
 _SAMPLED_TAGS = 512
 _HIDDEN_SHARE = 0.2
 _DROPOUT = 0.5
@@ -26,6 +25,8 @@ _REJECTION_WEIGHT = 5
 
 
 class Network:
+    first_check = 5
+
     def __init__(self, lessons: Lessons, descent: Descent, seed: int) -> None:
         self.epochs = 0
         self._descent = descent
@@ -43,9 +44,11 @@ class Network:
         self._lessons = lessons
         self._rows = np.flatnonzero(np.diff(lessons.given.indptr) > 1)
         self._next = 0
-        weights = np.sqrt(lessons.carriers)
-        everything = len(weights) <= _SAMPLED_TAGS
-        self._chances = np.minimum(everything + _SAMPLED_TAGS * weights / weights.sum(), 1)
+        weights = np.sqrt(lessons.carriers + 0.01)
+        if len(weights) <= _SAMPLED_TAGS:
+            self._chances = np.ones_like(weights)
+        else:
+            self._chances = np.minimum(_SAMPLED_TAGS * weights / weights.sum(), 1)
 
     def run_epoch(self, report: Report) -> None:
         """Visit each image once; but few images several times, and of very many only a part."""
@@ -67,43 +70,45 @@ class Network:
         )
 
     def _step(self, given: SparseMatrix, rejected: SparseMatrix) -> None:
-        known, hidden = hide(given, self._choose_hidden(given))
-        sampled = self._random.random(len(self._chances), np.float32) < self._chances
-        sampled[hidden.indices] = sampled[rejected.indices] = True
-        columns = np.flatnonzero(sampled)
-        # A tag in the sample stands for all those like it that were left out.
-        stands_for = 1 / self._chances[columns].clip(1e-6)
-        stands_for[np.searchsorted(columns, np.union1d(hidden.indices, rejected.indices))] = 1
+        images = np.arange(given.shape[0])
+        owners, tags = images.repeat(np.diff(given.indptr)), given.indices.astype(np.intp)
+        hidden = self._choose_hidden(given)
+        known = tags[~hidden]
+        sizes = np.bincount(owners[~hidden])
+        starts = np.concatenate([[0], sizes.cumsum()])
 
-        units = pool(*TagLists.of(known), self._inputs, self._floor)
+        # A sampled tag stands for all those like it that were left out; a judged one for itself.
+        stands_for = (self._random.random(len(self._chances)) < self._chances) / self._chances
+        stands_for[tags] = stands_for[rejected.indices] = 1
+        columns = np.flatnonzero(stands_for)
+        places = np.searchsorted(columns, tags)
+
+        units = pool(starts, known, self._inputs, self._floor)
         gate = (self._random.random(units.shape, np.float32) >= _DROPOUT) & (units > 0)
         gain = gate / np.float32(1 - _DROPOUT)
         units *= gain
         outputs = self._outputs[columns]
         errors = units @ outputs.T
-        errors += self._bias[columns, 0] + np.log(stands_for)
-        errors[known[:, columns].nonzero()] = -np.inf
-        errors[rejected[:, columns].nonzero()] += math.log(_REJECTION_WEIGHT)
+        errors += self._bias[columns, 0] + np.log(stands_for[columns], dtype=np.float32)
+        errors[owners[~hidden], places[~hidden]] = -np.inf
+        refused = images.repeat(np.diff(rejected.indptr)), columns.searchsorted(rejected.indices)
+        errors[refused] += math.log(_REJECTION_WEIGHT)
         errors -= errors.max(axis=1, keepdims=True)
         np.exp(errors, out=errors)
-        errors *= (hidden.sum(axis=1) / errors.sum(axis=1))[:, None]
-        targets = hidden[:, columns].tocoo()
-        errors[targets.coords] -= targets.data
+        missing = np.bincount(owners[hidden], given.data[hidden]).astype(np.float32)
+        errors *= (missing / errors.sum(axis=1))[:, None]
+        errors[owners[hidden], places[hidden]] -= given.data[hidden]
 
-        sizes = np.diff(known.indptr)
-        used, places = np.unique(known.indices, return_inverse=True)
+        used, used_at = np.unique(known, return_inverse=True)
         shares = np.repeat(sizes.astype(np.float32) ** -0.5, sizes)
-        spread = sparse.csc_array((shares, places, known.indptr), shape=(len(used), len(sizes)))
-        gradients = (
-            (self._inputs, used.astype(np.intp), spread @ (errors @ outputs * gain)),
-            (self._outputs, columns, errors.T @ units),
-            (self._bias, columns, errors.sum(axis=0)[:, None]),
-        )
-        rate, decay = self._descent.learning_rate, self._descent.regularisation
-        for squares, (table, rows, gradient) in zip(self._squares, gradients, strict=True):
-            _adagrad(table, squares, rows, gradient, rate, 0.0 if table is self._bias else decay)
+        spread = sparse.csc_array((shares, used_at, starts), shape=(len(used), len(sizes)))
+        rate, decay = self._descent.learning_rate, float(self._descent.regularisation)
+        of_inputs, of_outputs, of_bias = self._squares
+        _adagrad(self._inputs, of_inputs, used, spread @ (errors @ outputs * gain), rate, decay)
+        _adagrad(self._outputs, of_outputs, columns, errors.T @ units, rate, decay)
+        _adagrad(self._bias, of_bias, columns, errors.sum(axis=0)[:, None], rate, 0.0)
 
-    def _choose_hidden(self, given: SparseMatrix) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+    def _choose_hidden(self, given: SparseMatrix) -> Mask:
         """Mark entries at random, so that each image has one hidden tag and one known, or more."""
         hidden = self._random.random(given.nnz) < _HIDDEN_SHARE
         sizes = np.diff(given.indptr)

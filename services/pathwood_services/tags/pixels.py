@@ -1,73 +1,85 @@
-"""Tags from an image's embedding: kernel ridge regression, and the tags' own names.
+"""Tags from an image's embedding: a ridge regression, and the tags' own names.
 
-A small collection is solved exactly. In a larger one, some images serve as landmarks for the rest
-(Nyström's method), and their number falls as the images grow, to hold the work fixed.
+The regression is on the embedding and on its nearness to landmarks, which are training images.
+That comes close to kernel ridge regression, but nearness is sparse: scoring an image reads the
+coefficients of a hundred landmarks, where a Gaussian kernel would read those of thousands.
 """
 
-import math
-
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
-from pathwood_learning.arrays import Matrix
+from pathwood_learning.arrays import Indices, Matrix, Vector, unit
 from pathwood_learning.tag_metrics import row_batches
-from pathwood_services.tags.experts import Names, Pixels, closeness
+from pathwood_services.tags.experts import Landmarks, Names, Pixels
 from pathwood_services.tags.lessons import Lessons, Report
+from pathwood_services.tags.ridge import cholesky
 
-EXACT_IMAGES = 5120
-_LANDMARKS = 4096
+_LANDMARKS = 5120
+_NEIGHBOURS = 128
+_WIDTH = 192
 _MOST_IMAGES = 100_000
 _MOST_TAGS = 4096
-_PRODUCTS = 4e11
-_SHARPNESS = 2.5
+_LINEAR_WEIGHT = 1.4
+# A ridge shrinks a tag more the rarer it is. This power of its count gives some of that back.
+_RARITY = 0.1
 
 
-class KernelRidge:
+class PixelRegression:
     """Builds the normal equations once, and then solves them for any ridge."""
 
     def __init__(self, lessons: Lessons, embeddings: Matrix, report: Report) -> None:
-        pictured = np.flatnonzero(embeddings.any(axis=1)[lessons.rows])[:_MOST_IMAGES]
-        images = embeddings[lessons.rows[pictured]]
-        self._images = len(images)
+        pictured = np.flatnonzero(np.any(embeddings, axis=1)[lessons.rows])[:_MOST_IMAGES]
+        self._images = embeddings[lessons.rows[pictured]]
+        self.landmarks = _place_landmarks(self._images[:_LANDMARKS])
+        # Encoders differ in how far apart they put images, so the spread is the unit of length.
+        spread = np.linalg.norm(self._images[:_LANDMARKS].std(axis=0))
+        self._gain = np.float32(_LINEAR_WEIGHT / max(spread, 0.01))
         self._columns = lessons.commonest(_MOST_TAGS)
+        carriers = lessons.carriers[self._columns]
+        self._boosts = (carriers.max() / carriers) ** _RARITY
         targets = (lessons.given[pictured] - lessons.rejected[pictured].sign())[:, self._columns]
 
-        exact = len(images) <= EXACT_IMAGES
-        count = len(images) if exact else min(_LANDMARKS, int(math.sqrt(_PRODUCTS / len(images))))
-        # Encoders differ in how far apart they put images, so distance is in units of its mean.
-        sharpness = _SHARPNESS / max(1 - np.sum(images.mean(axis=0) ** 2), 1e-3)
-        self._landmarks = np.float32(sharpness) * np.insert(images[:count], images.shape[1], -1, 1)
-        among = closeness(images[:count], self._landmarks)
-        if exact:
-            self._system, self._targets, self._penalty = among, targets.toarray(), None
-            return
-        self._penalty = among
-        self._system = np.zeros((count, count))
-        self._targets = np.zeros((count, len(self._columns)), np.float32)
-        for rows in row_batches(np.arange(len(images)), count // 4):
-            report(rows[0] / len(images))
-            features = closeness(images[rows], self._landmarks)
-            self._system += features.T @ features
-            self._targets += features.T @ targets[rows]
+        count = len(self.landmarks.directions)
+        width = count + embeddings.shape[1] + 1
+        self._gram = np.zeros((width, width), np.float32)
+        self._moments = np.zeros((width, len(self._columns)), np.float32)
+        for rows in row_batches(np.arange(len(pictured)), width // 8):
+            report(rows[0] / len(pictured))
+            features = self._features(rows)
+            near = sparse.csr_array(features[:, :count])
+            self._gram[:count, :count] += (near.T @ near).toarray()
+            self._gram[:count, count:] += near.T @ features[:, count:]
+            self._gram[count:, count:] += features[:, count:].T @ features[:, count:]
+            self._moments += (targets[rows].T @ features).T
+        self._gram[count:, :count] = self._gram[:count, count:].T
 
     def solve(self, ridge: float) -> Pixels:
-        count = len(self._system)
-        if self._penalty is None:
-            system = self._system.copy()
-            system[np.diag_indices(count)] += max(ridge, 1e-5 * count)
-        else:
-            system = self._system + ridge * self._penalty
-            system[np.diag_indices(count)] += 1e-6 * np.trace(system)
-        factor = linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
-        coefficients = linalg.cho_solve(factor, self._targets, check_finite=False)
-        # The mean diagonal of the hat matrix, from a sample of its columns.
-        sample = linalg.cho_solve(factor, self._system[:, :64], check_finite=False)
-        leverage = sample.diagonal().mean() * count / self._images
+        """The regression, for images that it did not learn from."""
+        return self._pixels(cholesky(self._gram, ridge))
+
+    def solve_with_leverages(self, ridge: float, report: Report) -> Pixels:
+        """The regression, for its own images too."""
+        factor = cholesky(self._gram, ridge)
+        pixels = self._pixels(factor)
+        for rows in row_batches(np.arange(len(pixels.local)), len(factor) // 2):
+            report(rows[0] / len(pixels.local))
+            whitened = linalg.solve_triangular(
+                factor, self._features(rows).T, trans="T", check_finite=False
+            )
+            pixels.leverages[rows] = np.minimum((whitened**2).sum(axis=0), 0.95)
+        return pixels
+
+    def _features(self, rows: Indices) -> Matrix:
+        centred, nearness = self.landmarks.features(self._images[rows])
+        return np.hstack([nearness, self._gain * centred, np.ones((len(rows), 1), np.float32)])
+
+    def _pixels(self, factor: Matrix) -> Pixels:
+        solved = linalg.cho_solve((factor, False), self._moments, check_finite=False)
+        solved = np.ascontiguousarray(solved * self._boosts, np.float32)
+        count = len(self.landmarks.directions)
+        leverages: Vector = np.zeros(count, np.float32)
         return Pixels(
-            self._landmarks,
-            np.ascontiguousarray(coefficients, np.float32),
-            self._columns,
-            np.array([np.clip(leverage, 0, 0.9)], np.float32),
+            self._columns, solved[-1], self._gain * solved[count:-1], solved[:count], leverages
         )
 
 
@@ -75,7 +87,19 @@ def standardised_names(name_vectors: Matrix, embeddings: Matrix) -> Names:
     """Put cosines between names and these images on a scale that does not depend on the encoder."""
     centre = embeddings.mean(axis=0)
     usual = name_vectors @ centre
-    spread = max(float(np.std((embeddings - centre) @ name_vectors[:1024].T)), 1e-3)
+    spread = max(float(np.std((embeddings - centre) @ name_vectors[:1024].T)), 0.01)
     # A name that suits every image is partly a quirk of the encoder, and partly a common subject.
     offsets = (usual + usual.mean()) / 2
     return Names(name_vectors / np.float32(spread), offsets / np.float32(spread))
+
+
+def _place_landmarks(images: Matrix) -> Landmarks:
+    centre = images.mean(axis=0)
+    centred = images - centre
+    dimensions = images.shape[1]
+    widest = max(dimensions - _WIDTH, 0), dimensions - 1
+    axes = np.ascontiguousarray(linalg.eigh(centred.T @ centred, subset_by_index=widest)[1])
+    directions = unit(centred @ axes)
+    far_share = 1 - min(_NEIGHBOURS / len(images), 0.25)
+    horizon = np.clip(np.quantile(directions[:256] @ directions.T, far_share), 0, 0.95)
+    return Landmarks(centre, axes, directions, np.array([horizon], np.float32))

@@ -12,14 +12,14 @@ from threadpoolctl import threadpool_limits
 
 from pathwood_learning.arrays import Indices, Matrix, SparseMatrix
 from pathwood_learning.tag_metrics import ranking_scores, split_pairs
-from pathwood_services.tags.blend import Experts
+from pathwood_services.tags.blend import Experts, Signal
 from pathwood_services.tags.completer import Completer
 from pathwood_services.tags.ease import Cooccurrence
 from pathwood_services.tags.experts import Factors, Names
 from pathwood_services.tags.factorisation import Descent, Factorisation
 from pathwood_services.tags.lessons import Lessons, Report, part
 from pathwood_services.tags.network import Network
-from pathwood_services.tags.pixels import KernelRidge, standardised_names
+from pathwood_services.tags.pixels import PixelRegression, standardised_names
 from pathwood_services.tags.validation import Validation, questions_for
 
 _PROGRESS_STEPS = 1000
@@ -28,7 +28,6 @@ _LINK_RIDGE = 10.0
 _PIXEL_RIDGE = 0.3
 _RIDGE_FACTOR = 3
 _MOST_RIDGE_STEPS = 5
-_FIRST_CHECK_PAIRS = 100_000
 _CHECK_SPACING = 1.4
 _LEAST_GAIN = 0.002
 _NAMED_SAMPLE = 2000
@@ -114,6 +113,8 @@ def train(
 
 class _Stepwise(Protocol):
     epochs: int
+    first_check: int
+    """The epochs that it needs before validation can tell anything."""
 
     def study(self, lessons: Lessons) -> None: ...
     def run_epoch(self, report: Report) -> None: ...
@@ -175,7 +176,7 @@ class _Training:
         embeddings = self._corpus.embeddings
         if embeddings is None or not self._part.given.nnz:
             return False
-        return bool(embeddings.any(axis=1)[self._part.rows].any())
+        return bool(np.any(embeddings, axis=1)[self._part.rows].any())
 
     def _add_links(self, trial: Experts, final: Experts, report: Report) -> tuple[Experts, Experts]:
         ridge = self._options.regularisation if self._options.model == ModelKind.EASE else None
@@ -183,6 +184,7 @@ class _Training:
         if ridge is None:
             ridge, trial = self._choose_ridge(
                 lambda ridge: replace(trial, links=counts.solve(ridge)),
+                Signal.LINKS,
                 _LINK_RIDGE,
                 part(report, 0.2, 0.7),
             )
@@ -197,31 +199,34 @@ class _Training:
     ) -> tuple[Experts, Experts]:
         embeddings = self._corpus.embeddings
         assert embeddings is not None
-        regression = KernelRidge(self._part, embeddings, part(report, 0, 0.2))
+        regression = PixelRegression(self._part, embeddings, part(report, 0, 0.2))
         ridge, trial = self._choose_ridge(
-            lambda ridge: replace(trial, pixels=regression.solve(ridge)),
+            lambda ridge: replace(
+                trial, landmarks=regression.landmarks, pixels=regression.solve(ridge)
+            ),
+            Signal.PIXELS,
             _PIXEL_RIDGE,
             part(report, 0.2, 0.7),
         )
         self._metrics["pixel_ridge"] = ridge
-        pixels = KernelRidge(self._all, embeddings, part(report, 0.7, 0.9)).solve(ridge)
-        return trial, replace(final, pixels=pixels)
+        regression = PixelRegression(self._all, embeddings, part(report, 0.7, 0.8))
+        pixels = regression.solve_with_leverages(ridge, part(report, 0.8, 1))
+        return trial, replace(final, landmarks=regression.landmarks, pixels=pixels)
 
     def _choose_ridge(
-        self, solve: Callable[[float], Experts], ridge: float, report: Report
+        self, solve: Callable[[float], Experts], signal: Signal, ridge: float, report: Report
     ) -> tuple[float, Experts]:
         """Walk up from `ridge`, or failing that down, for as long as validation improves."""
         best = solve(ridge)
-        start, least = ridge, self._validation.loss(best)
-        for factor in _RIDGE_FACTOR, 1 / _RIDGE_FACTOR:
-            for step in range(_MOST_RIDGE_STEPS):
-                report(step / _MOST_RIDGE_STEPS if factor > 1 else 0)
-                experts = solve(ridge * factor)
-                loss = self._validation.loss(experts)
-                if loss > least - _LEAST_GAIN:
-                    break
-                ridge, best, least = ridge * factor, experts, loss
-            if ridge != start:
+        highest, factor = self._validation.ndcg(best, signal), float(_RIDGE_FACTOR)
+        for step in range(_MOST_RIDGE_STEPS):
+            report(step / _MOST_RIDGE_STEPS)
+            experts = solve(ridge * factor)
+            if (ndcg := self._validation.ndcg(experts, signal)) > highest + _LEAST_GAIN:
+                ridge, best, highest = ridge * factor, experts, ndcg
+            elif step == 0:
+                factor = 1 / factor
+            else:
                 break
         return ridge, best
 
@@ -247,7 +252,7 @@ class _Training:
                 learner.run_epoch(part(report, done / descent.epochs, (done + 1) / descent.epochs))
 
         most = max(1, descent.epochs * 4 // 5)
-        check, least, misses = math.ceil(_FIRST_CHECK_PAIRS / self._part.given.nnz), math.inf, 0
+        check, least, misses = learner.first_check, math.inf, 0
         while check < most and misses < 2:
             run_until(check)
             loss = self._validation.loss(Experts(trial.popularity, factors=learner.expert()))

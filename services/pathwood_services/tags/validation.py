@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from pathwood_learning.arrays import Indices, Mask, Matrix, SparseMatrix, Vector
-from pathwood_learning.tag_metrics import Split, hide
-from pathwood_services.tags.blend import Experts, Situation, blend
+from pathwood_learning.tag_metrics import Split, hide, ranking_scores
+from pathwood_services.tags.blend import Experts, Signal, Situation
 from pathwood_services.tags.calibration import (
+    LEAST_EXPONENT,
+    LEAST_SCORE,
     LONGEST_LIST,
     Calibration,
     least_confidences,
-    shares,
 )
 from pathwood_services.tags.experts import TagLists
 from pathwood_services.tags.lessons import Report
@@ -42,20 +43,35 @@ def questions_for(tags: int) -> int:
     return int(np.clip(_CELLS // tags, *_QUESTIONS))
 
 
-class _Shortlist(NamedTuple):
+class _Questions(NamedTuple):
+    split: Split
     signals: NDArray[np.float32]
-    """(signals, rows, shortlisted tags)"""
+    """(signals, rows, tags)"""
+    draws: int
+    """How often each image is asked about."""
+
+
+class _Shortlist(NamedTuple):
+    used: Indices
+    """The signals that take part."""
+    signals: NDArray[np.float32]
+    """(used, rows, shortlisted tags)"""
     priors: Doubles
-    """The default weight of each signal; 0 for one that must not be used."""
     right: Matrix
     counts: Matrix
     """How many tags each stands for; 0 for a known one."""
     sizes: Indices
     draws: int
 
-    def scores(self, weights: Doubles | Vector) -> Matrix:
+    def softmax(self, weights: Doubles) -> tuple[Matrix, Matrix, Matrix]:
+        """The logarithms and roots of the shares, and the (rows, 1) logarithms of the totals."""
         scores = np.tensordot(weights.astype(np.float32), self.signals, 1)
-        return np.where(self.counts > 0, scores, np.float32(-np.inf))
+        scores[self.counts == 0] = LEAST_SCORE
+        peaks = scores.max(axis=1, keepdims=True)
+        scores -= peaks
+        roots = np.exp(np.maximum(scores / 2, LEAST_EXPONENT))
+        totals = np.maximum(np.vecdot(roots, roots * self.counts), 1)[:, None]
+        return scores - np.log(totals), roots / np.sqrt(totals), np.log(totals) + peaks
 
 
 class Validation:
@@ -77,27 +93,31 @@ class Validation:
         self._parts = _random_parts(tags[self._asked], complete[kept], random)
 
     def loss(self, experts: Experts) -> float:
-        """The negative log-likelihood of the hidden tags, under the best blend of `experts`."""
-        situation = Situation.TAGS if experts.links or experts.factors else Situation.BLANK
-        if experts.see_pixels:
-            situation |= Situation.PIXELS
-        return _fit_blend(self._shortlist(experts, situation))[1]
+        """The negative log-likelihood of hidden tags under the best blend, from tags alone."""
+        return _fit_blend(self._shortlist(experts, Situation.TAGS))[1]
+
+    def ndcg(self, experts: Experts, signal: Signal) -> float:
+        """How well one regression ranks hidden tags by itself; 0 if there are none to find."""
+        situation = Situation.PIXELS if signal is Signal.PIXELS else Situation.TAGS
+        split, signals, _ = self._ask(experts, situation)
+        if not split.hidden.nnz:
+            return 0.0
+        return ranking_scores(lambda rows: signals[signal, rows], split).ndcg
 
     def calibrate(self, experts: Experts, untagged_share: float, report: Report) -> Calibration:
         """Thresholds are for a collection like this one, with its share of untagged images."""
         served = Situation.PIXELS if experts.see_pixels else Situation.BLANK
-        shortlists = []
-        for situation in range(served + 2):
-            report(0.5 * situation / (served + 2))
-            shortlists.append(self._shortlist(experts, Situation(situation)))
-        weights = np.zeros((len(shortlists), len(shortlists[-1].priors)), np.float32)
+        weights = np.zeros((served + 2, len(Signal)), np.float32)
+        name_line = np.zeros(2, np.float32)
         curves, judged = [], []
-        for situation, shortlist in enumerate(shortlists):
-            report(0.5 + 0.5 * situation / len(shortlists))
-            fitted = _fit_blend(shortlist)[0]
-            weights[situation, : len(fitted)] = fitted
+        for situation in map(Situation, range(len(weights))):
+            report(situation / len(weights))
+            shortlist = self._shortlist(experts, situation)
+            weights[situation, shortlist.used] = fitted = _fit_blend(shortlist)[0]
             curve, confidences = _fit_curve(shortlist, fitted)
             curves.append(curve)
+            if experts.names and situation == Situation.PIXELS:
+                name_line[:] = _fit_name_line(shortlist)
             if situation >= served:
                 share = 1 - untagged_share if situation & Situation.TAGS else untagged_share
                 scale = max(share, 0.01) / max(len(shortlist.sizes), 1)
@@ -111,36 +131,40 @@ class Validation:
             weights,
             table[:, :3].copy(),
             table[:, 3:].copy(),
-            _fit_name_line(shortlists[served]) if experts.names else np.zeros(2, np.float32),
+            name_line,
             least_confidences(confidences, right, counts),
         )
 
-    def _shortlist(self, experts: Experts, situation: Situation) -> _Shortlist:
+    def _ask(self, experts: Experts, situation: Situation) -> _Questions:
         if situation & Situation.TAGS:
-            asked, (known, hidden), draws = self._asked, self._parts, self._draws
+            asked, split, draws = self._asked, self._parts, self._draws
         else:
             asked, draws = np.arange(self._tags.shape[0]), 1
-            known, hidden = hide(self._tags, np.ones(self._tags.nnz, np.bool_))
+            split = hide(self._tags, np.ones(self._tags.nnz, np.bool_))
         sight = experts.look(None, len(asked))
         if situation & Situation.PIXELS:
             sight = experts.look(self._embeddings, self._tags.shape[0])
-            pictured = np.flatnonzero(sight.situations[asked])
-            asked, known, hidden = asked[pictured], known[pictured], hidden[pictured]
-            sight = sight.take(asked)
-        signals = experts.signals(TagLists.of(known), sight)
-        priors = np.array([signal.prior * (signal.needs in situation) for signal in signals])
-        if not priors[1:].any():
-            priors[0] = 1
-        elif not self._use_popularity:
-            priors[0] = 0
+            pictured = np.flatnonzero(sight.pictured[asked])
+            split = Split(split.known[pictured], split.hidden[pictured])
+            sight = sight.take(asked[pictured])
+        return _Questions(split, experts.signals(TagLists.of(split.known), sight), draws)
 
-        claims = blend(signals, np.tile(priors.astype(np.float32), (len(asked), 1)))
+    def _shortlist(self, experts: Experts, situation: Situation) -> _Shortlist:
+        (known, hidden), signals, draws = self._ask(experts, situation)
+        priors = experts.default_weights(situation)
+        if not self._use_popularity and np.count_nonzero(priors) > 1:
+            priors[Signal.POPULARITY] = 0
+        used = np.flatnonzero(priors)
+        claims = np.zeros(known.shape, np.float32)
+        for signal in used:
+            claims += priors[signal] * signals[signal]
         claims[hidden.nonzero()], claims[known.nonzero()] = np.inf, -np.inf
         columns, counts = _best_and_sample(claims, np.random.default_rng(self._seed))
         claims = np.take_along_axis(claims, columns, axis=1)
         return _Shortlist(
-            np.array([np.take_along_axis(signal.values, columns, axis=1) for signal in signals]),
-            priors,
+            used,
+            np.array([np.take_along_axis(signals[signal], columns, axis=1) for signal in used]),
+            priors[used].astype(np.float64),
             (claims == np.inf).astype(np.float32),
             counts * (claims > -np.inf),
             np.diff(known.indptr).astype(np.intp),
@@ -174,27 +198,29 @@ def _fit_blend(shortlist: _Shortlist) -> tuple[Doubles, float]:
     observed = np.tensordot(shortlist.signals, wanted, 2)
 
     def objective(weights: Doubles) -> tuple[float, Doubles]:
-        softmax = shares(shortlist.scores(weights), shortlist.counts)
-        expected = softmax.roots**2 * shortlist.counts * missing
-        loss = np.sum(missing * softmax.log_totals, dtype=np.float64) - weights @ observed
-        return loss, np.tensordot(shortlist.signals, expected, 2) - observed
+        _, roots, log_totals = shortlist.softmax(weights)
+        expected = roots**2 * shortlist.counts * missing
+        loss = np.sum(missing * log_totals, dtype=np.float64) - weights @ observed
+        return float(loss), np.tensordot(shortlist.signals, expected, 2) - observed
 
-    bounds = [(_LEAST_WEIGHT, None) if prior else (0.0, 0.0) for prior in shortlist.priors]
-    return _minimise(objective, shortlist.priors, bounds, missing.sum())
+    # Experts count popularity already, so beside them it may have to be taken away.
+    corrects = (shortlist.used == Signal.POPULARITY) & (len(shortlist.used) > 1)
+    lowest = [None if free else _LEAST_WEIGHT for free in corrects]
+    return _minimise(objective, shortlist.priors, lowest, missing.sum())
 
 
 def _fit_curve(shortlist: _Shortlist, weights: Doubles) -> tuple[Doubles, Vector]:
     """Fit one situation's slopes and intercepts, and give its candidates' confidences."""
-    softmax = shares(shortlist.scores(weights), shortlist.counts)
+    logarithms, roots, log_totals = shortlist.softmax(weights)
     rows, places = np.nonzero(shortlist.counts)
-    totals = softmax.log_totals[rows, 0]
+    totals = log_totals[rows, 0]
     usual_total = totals.mean() if len(totals) else 0.0
     # Each length shifts all longer lists too, so one that was never seen copies its neighbour.
     lengths = np.arange(LONGEST_LIST + 1)[:, None] <= shortlist.sizes[rows]
     features = np.vstack(
         [
-            softmax.logarithms[rows, places],
-            softmax.roots[rows, places],
+            logarithms[rows, places],
+            roots[rows, places],
             totals - usual_total,
             lengths,
         ]
@@ -208,12 +234,11 @@ def _fit_curve(shortlist: _Shortlist, weights: Doubles) -> tuple[Doubles, Vector
     return np.concatenate([fitted[:3], intercepts]), confidences
 
 
-def _fit_name_line(shortlist: _Shortlist) -> Vector:
+def _fit_name_line(shortlist: _Shortlist) -> Doubles:
     """Learn from the tags that images do carry how far a name alone can be trusted."""
     scores = shortlist.signals[-1][shortlist.counts > 0]
     features = np.vstack([scores, np.ones_like(scores)])
-    line = _fit_logistic(features, shortlist, np.array([1.5, -5.0]), [_LEAST_WEIGHT, None])
-    return line.astype(np.float32)
+    return _fit_logistic(features, shortlist, np.array([1.5, -5.0]), [_LEAST_WEIGHT, None])
 
 
 def _fit_logistic(
@@ -229,13 +254,13 @@ def _fit_logistic(
         loss = np.sum(counts * (softplus - right * odds), dtype=np.float64)
         return float(loss), features @ (counts * (np.exp(odds - softplus) - right))
 
-    return _minimise(objective, priors, [(low, None) for low in lowest], counts @ right)[0]
+    return _minimise(objective, priors, lowest, float(counts @ right))[0]
 
 
 def _minimise(
     objective: Callable[[Doubles], tuple[float, Doubles]],
     priors: Doubles,
-    bounds: Sequence[tuple[float | None, float | None]],
+    lowest: Sequence[float | None],
     evidence: float,
 ) -> tuple[Doubles, float]:
     """Minimise a sum over `evidence` hidden tags, drawn towards `priors`; give its mean too."""
@@ -246,6 +271,7 @@ def _minimise(
         pull = _PRIOR_STRENGTH * (parameters - priors)
         return scale * (loss + float(pull @ (parameters - priors)) / 2), scale * (gradient + pull)
 
+    bounds = [(low, None) for low in lowest]
     result = optimize.minimize(
         penalised, priors, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6
     )

@@ -36,9 +36,10 @@ def test_memory_stays_flat_as_the_folder_grows(tmp_path):
             for number in range(count):
                 (tmp_path / folder / f"{number}.bmp").hardlink_to(tmp_path / "photo.bmp")
             command = [sys.executable, "-c", INGEST, server.address, folder]
-            statuses = [subprocess.check_output(command, cwd=tmp_path, text=True)]
-            for process in (server.process, server.worker()):
-                statuses.append(Path(f"/proc/{process.pid}/status").read_text())
+            statuses = [
+                subprocess.check_output(command, cwd=tmp_path, text=True),
+                Path(f"/proc/{server.process.pid}/status").read_text(),
+                Path(f"/proc/{server.worker().pid}/status").read_text(),
+            ]
             peaks.append(list(map(peak_megabytes, statuses)))
-    print("client, server and worker, in MB:", *peaks)
-    assert (np.diff(peaks, axis=0) < 150).all(), peaks
+    assert (np.diff(peaks, axis=0) < 150).all(), f"client, server and worker, in MB: {peaks}"

@@ -109,8 +109,12 @@ class ServerProcess:
                 stderr=log,
                 text=True,
             )
-        ready = re.search(r":(\d+), with data", self.process.stdout.readline())
-        assert ready, self.log.read_text()
+        try:
+            ready = re.search(r":(\d+), with data", self.process.stdout.readline())
+            assert ready, self.log.read_text()
+        except BaseException:
+            self.kill()
+            raise
         self.port = int(ready[1])
         return self
 

@@ -10,7 +10,7 @@ import pathwood
 from tests.samples import ids_of, write_photos
 from tests.servers import ServerProcess, wait_until
 
-pytestmark = pytest.mark.faults
+pytestmark = [pytest.mark.faults, pytest.mark.timeout(1200)]
 
 
 def ingest(client, folder):

@@ -21,9 +21,10 @@ from pathwood_services.tags.experts import Factors
 from pathwood_services.tags.lessons import Lessons, Report
 
 _MOST_SHARDS = 8
-_SHARD_PAIRS = 1 << 19
+_SHARD_PAIRS = 1 << 20
 _BLOCK_PAIRS = 1 << 17
 _START_SPREAD = 0.1
+_AVERAGED_IMAGES = 250_000
 _FIRST_CHECK_PAIRS = 100_000
 
 
@@ -49,7 +50,7 @@ class Factorisation:
         self, lessons: Lessons, descent: Descent, seed: int, threads: Executor, pairwise_loss: bool
     ) -> None:
         self.epochs = 0
-        self.first_check = math.ceil(_FIRST_CHECK_PAIRS / lessons.given.nnz)
+        self.first_check = max(4, math.ceil(_FIRST_CHECK_PAIRS / lessons.given.nnz))
         self._descent = descent
         self._threads = threads
         self._pairwise_loss = pairwise_loss
@@ -86,11 +87,12 @@ class Factorisation:
                 raise self._descent.diverged(self.epochs)
 
     def expert(self) -> Factors:
-        """Drop the images' vectors. Any list of tags gets its own, by one step from zero."""
+        """Drop the images' vectors. A list gets one from the mean vector of each tag's carriers."""
         outputs = self._tags * (self._lessons.carriers > 0)[:, None]
-        inputs = outputs.copy()
-        if self._pairwise_loss:
-            inputs -= np.average(inputs, axis=0, weights=self._lessons.carriers)
+        given = self._lessons.given[:_AVERAGED_IMAGES]
+        # The tag's own vector counts as one more carrier, for a tag that the sample misses.
+        inputs = given.T @ self._images[: given.shape[0]] + outputs
+        inputs /= (given.sum(axis=0) + 1)[:, None]
         return Factors(
             inputs,
             outputs,
@@ -131,7 +133,7 @@ def alias_table(weights: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArra
     return (fill * 2.0**32).astype(np.int64), aliases
 
 
-@njit(nogil=True, cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def _bpr(
     bars: NDArray[np.int64],
     aliases: NDArray[np.int32],
@@ -148,33 +150,46 @@ def _bpr(
     rate: np.float32,
     regularisation: np.float32,
 ) -> None:
+    """All of an image's margins are taken before any step, so the processor can overlap them."""
     state = np.uint64(seed)
     carrier = np.full(len(tags), -1)
-    keep = np.float32(1) - rate * regularisation
+    wrongs, steps = np.empty(len(tags), np.uint32), np.empty(len(tags), np.float32)
+    one, factors = np.float32(1), images.shape[1]
+    keep = one - rate * regularisation
+    gain = np.empty(factors, np.float32)
     for row in range(first, last):
-        for at in range(starts[row], starts[row + 1]):
-            carrier[columns[at]] = row
+        start, count = starts[row], starts[row + 1] - starts[row]
+        for at in range(count):
+            carrier[columns[start + at]] = row
         rejections = rejected_starts[row + 1] - rejected_starts[row]
-        for at in range(starts[row], starts[row + 1]):
+        for at in range(count):
             state ^= state << np.uint64(13)
             state ^= state >> np.uint64(7)
             state ^= state << np.uint64(17)
             high, low = np.int64(state >> np.uint64(32)), np.int64(state & np.uint64(2**32 - 1))
             slot = (high * len(bars)) >> 32
-            right, wrong = columns[at], slot if low < bars[slot] else aliases[slot]
+            wrongs[at] = slot + (low >= bars[slot]) * (aliases[slot] - slot)
             if rejections and high & 1:
-                wrong = rejected_columns[rejected_starts[row] + low % rejections]
-            if carrier[wrong] == row:
-                continue
-            margin = np.float32(0)
-            for k in range(images.shape[1]):
+                wrongs[at] = rejected_columns[rejected_starts[row] + low % rejections]
+        for at in range(count):
+            right, wrong, margin = np.uint32(columns[start + at]), wrongs[at], np.float32(0)
+            for k in range(factors):
                 margin += images[row, k] * (tags[right, k] - tags[wrong, k])
-            step = rate * confidences[at] / (np.float32(1) + np.exp(min(margin, np.float32(30))))
-            for k in range(images.shape[1]):
+            steps[at] = min(margin, np.float32(30))
+        for at in range(count):
+            size = rate * confidences[start + at] * np.float32(carrier[wrongs[at]] != row)
+            steps[at] = size / (one + np.exp(steps[at]))
+        gain[:] = 0
+        for at in range(count):
+            right, wrong, step = np.uint32(columns[start + at]), wrongs[at], steps[at]
+            for k in range(factors):
                 w, i, j = images[row, k], tags[right, k], tags[wrong, k]
-                images[row, k] = keep * w + step * (i - j)
+                gain[k] += step * (i - j)
                 tags[right, k] = keep * i + step * w
                 tags[wrong, k] = keep * j - step * w
+        decay = keep**count
+        for k in range(factors):
+            images[row, k] = decay * images[row, k] + gain[k]
 
 
 @njit(nogil=True, cache=True, fastmath=True)  # type: ignore[untyped-decorator]

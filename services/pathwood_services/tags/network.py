@@ -17,18 +17,19 @@ from pathwood_services.tags.factorisation import Descent
 from pathwood_services.tags.lessons import Lessons, Report
 
 _BATCH = 256
-_EPOCH_STEPS = 4, 400
+_EPOCH_STEPS = 4, 100
 _SAMPLED_TAGS = 512
 _HIDDEN_SHARE = 0.2
-_DROPOUT = 0.5
+_DROPOUT = 0.25
 _REJECTION_WEIGHT = 5
+_RECENCY = 5
 
 
 class Network:
     first_check = 5
 
     def __init__(self, lessons: Lessons, descent: Descent, seed: int) -> None:
-        self.epochs = 0
+        self.epochs = self._next = 0
         self._descent = descent
         self._random = np.random.default_rng(seed)
         shape = lessons.given.shape[1], descent.factors
@@ -37,13 +38,13 @@ class Network:
         self._bias = lessons.popularity[:, None]
         self._floor = np.zeros(descent.factors, np.float32)
         self._squares = np.zeros((3, shape[0]), np.float32)
+        self._means = [np.zeros_like(table) for table in (self._inputs, self._outputs, self._bias)]
         self.study(lessons)
 
     def study(self, lessons: Lessons) -> None:
         """Take later epochs from these images."""
         self._lessons = lessons
         self._rows = np.flatnonzero(np.diff(lessons.given.indptr) > 1)
-        self._next = 0
         weights = np.sqrt(lessons.carriers + 0.01)
         if len(weights) <= _SAMPLED_TAGS:
             self._chances = np.ones_like(weights)
@@ -63,11 +64,13 @@ class Network:
                 self._step(self._lessons.given[rows], self._lessons.rejected[rows])
         if not np.abs(self._outputs).max() < 1e3:
             raise self._descent.diverged(self.epochs)
+        for mean, table in zip(self._means, (self._inputs, self._outputs, self._bias), strict=True):
+            mean += (table - mean) * (_RECENCY / (self.epochs + _RECENCY - 1))
 
     def expert(self) -> Factors:
-        return Factors(
-            self._inputs.copy(), self._outputs.copy(), self._bias.flatten(), self._floor.copy()
-        )
+        """The mean of the epochs so far, mostly the latest, which evens out the steps' noise."""
+        inputs, outputs, bias = (mean.copy() for mean in self._means)
+        return Factors(inputs, outputs, bias[:, 0], self._floor)
 
     def _step(self, given: SparseMatrix, rejected: SparseMatrix) -> None:
         images = np.arange(given.shape[0])
@@ -77,9 +80,9 @@ class Network:
         sizes = np.bincount(owners[~hidden])
         starts = np.concatenate([[0], sizes.cumsum()])
 
-        # A sampled tag stands for all those like it that were left out; a judged one for itself.
+        # A sampled tag stands for those like it that were left out; a judged one, for itself.
         stands_for = (self._random.random(len(self._chances)) < self._chances) / self._chances
-        stands_for[tags] = stands_for[rejected.indices] = 1
+        stands_for[tags[hidden]] = stands_for[rejected.indices] = 1
         columns = np.flatnonzero(stands_for)
         places = np.searchsorted(columns, tags)
 
@@ -90,7 +93,8 @@ class Network:
         outputs = self._outputs[columns]
         errors = units @ outputs.T
         errors += self._bias[columns, 0] + np.log(stands_for[columns], dtype=np.float32)
-        errors[owners[~hidden], places[~hidden]] = -np.inf
+        sampled_known = ~hidden & (stands_for[tags] > 0)
+        errors[owners[sampled_known], places[sampled_known]] = -np.inf
         refused = images.repeat(np.diff(rejected.indptr)), columns.searchsorted(rejected.indices)
         errors[refused] += math.log(_REJECTION_WEIGHT)
         errors -= errors.max(axis=1, keepdims=True)

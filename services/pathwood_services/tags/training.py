@@ -41,8 +41,8 @@ class ModelKind(StrEnum):
 
 
 _DESCENTS = {
-    ModelKind.AUTO: Descent(factors=128, epochs=100, learning_rate=0.1, regularisation=0.003),
-    ModelKind.BPR: Descent(factors=64, epochs=400, learning_rate=0.05, regularisation=0.005),
+    ModelKind.AUTO: Descent(factors=128, epochs=100, learning_rate=0.1, regularisation=0.005),
+    ModelKind.BPR: Descent(factors=64, epochs=300, learning_rate=0.1, regularisation=0.005),
     ModelKind.FUNKSVD: Descent(factors=64, epochs=100, learning_rate=0.02, regularisation=0.05),
 }
 

@@ -35,10 +35,10 @@ from pathwood_services.tags.training import Corpus, ModelKind, Options, train
 SETS = {"corel5k": (None, 1), "openimages": (20_000, 5), "nuswide81": (20_000, 1)}
 """For each folder, the images to sample and the uses that a tag needs among them."""
 RIDGES = 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000
-IMPLICIT_GRID = list(itertools.product((32, 128), (0.01, 0.05), (0.01, 0.05), (100, 300)))
+IMPLICIT_GRID = list(itertools.product((32, 128), (0.01, 0.05), (0.01, 0.05), (200,)))
 """Factors, learning rate, regularisation and epochs."""
-POPULARITY_WEIGHTS = 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2
-FUNKSVD_GRID = list(itertools.product((0.005, 0.02), (0.01, 0.05, 0.2)))
+POPULARITY_WEIGHTS = 0.1, 0.25, 0.5, 0.75, 1, 1.5
+FUNKSVD_GRID = list(itertools.product((0.005, 0.02), (0.05, 0.2)))
 """Learning rate and regularisation."""
 
 Setting = TypeVar("Setting")
@@ -87,11 +87,16 @@ def log_popularity(known: SparseMatrix) -> Matrix:
     return np.broadcast_to(np.log1p(known.sum(axis=0)), known.shape)
 
 
+def or_popularity(scores: Matrix, known: SparseMatrix, rows: Indices) -> Matrix:
+    """A peer has nothing to say about an image with no known tag, so popularity speaks for it."""
+    return np.where(np.diff(known.indptr)[rows, None] > 0, scores, log_popularity(known)[:1])
+
+
 def ease(known: SparseMatrix, ridge: float) -> Scorer:
     """As its paper has it, dense and in double precision."""
     inverse = np.linalg.inv((known.T @ known).toarray() + ridge * np.eye(known.shape[1]))
     weights = np.eye(len(inverse)) - inverse / inverse.diagonal()
-    return lambda rows: known[rows] @ weights
+    return lambda rows: or_popularity(known[rows] @ weights, known, rows)
 
 
 def implicit(known: SparseMatrix, setting: tuple[int, float, float, int]) -> Matrix:
@@ -102,8 +107,8 @@ def implicit(known: SparseMatrix, setting: tuple[int, float, float, int]) -> Mat
     matrix = sparse.csr_matrix(known)
     matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
     model.fit(matrix, show_progress=False)
-    scores: Matrix = model.user_factors @ model.item_factors.T
-    return scores
+    scores = model.user_factors @ model.item_factors.T
+    return or_popularity(scores, known, np.arange(len(scores)))
 
 
 def tuned(
@@ -158,7 +163,7 @@ def ranking_rows(split: Split, embeddings: Matrix | None) -> Iterator[list[objec
 
 def seed_row(name: str, tags: SparseMatrix, embeddings: Matrix | None) -> list[object]:
     ratios = []
-    for seed in 1, 2, 3:
+    for seed in 1, 2:
         split = split_pairs(tags, seed)
         ours = ranking_scores(pathwood(split.known, Options(), embeddings), split).ndcg
         ratios.append(ours / ranking_scores(tuned(ease, RIDGES, split.known)[1], split).ndcg)
@@ -266,8 +271,8 @@ def main() -> None:
             ranking_rows(split_pairs(each.tags, 0), pixels if each is corel else None),
         )
     if "seeds" in wanted:
-        rows = itertools.starmap(seed_row, pictured)
-        print_table("`auto` over EASE on other splits", ["Set", "Seed 1", "Seed 2", "Seed 3"], rows)
+        rows = itertools.starmap(seed_row, [*cases[:2], pictured[-1]])
+        print_table("`auto` over EASE on other splits", ["Set", "Seed 1", "Seed 2"], rows)
     headings = ["Encoder", "Precision", "Recall", "F1"]
     if "annotation" in wanted:
         print_table(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from pathwood_learning.arrays import Indices, Mask, Matrix, SparseMatrix, Vector
-from pathwood_learning.tag_metrics import Split, hide, ranking_scores
+from pathwood_learning.tag_metrics import Split, hide, ranking_scores, row_batches
 from pathwood_services.tags.blend import Experts, Signal, Situation
 from pathwood_services.tags.calibration import (
     LEAST_EXPONENT,
@@ -45,8 +45,8 @@ def questions_for(tags: int) -> int:
 
 class _Questions(NamedTuple):
     split: Split
-    signals: NDArray[np.float32]
-    """(signals, rows, tags)"""
+    signals: Callable[[Indices], NDArray[np.float32]]
+    """Gives the (signals, rows, tags) of some rows."""
     draws: int
     """How often each image is asked about."""
 
@@ -102,7 +102,7 @@ class Validation:
         split, signals, _ = self._ask(experts, situation)
         if not split.hidden.nnz:
             return 0.0
-        return ranking_scores(lambda rows: signals[signal, rows], split).ndcg
+        return ranking_scores(lambda rows: signals(rows)[signal], split).ndcg
 
     def calibrate(self, experts: Experts, untagged_share: float, report: Report) -> Calibration:
         """Thresholds are for a collection like this one, with its share of untagged images."""
@@ -141,13 +141,16 @@ class Validation:
         else:
             asked, draws = np.arange(self._tags.shape[0]), 1
             split = hide(self._tags, np.ones(self._tags.nnz, np.bool_))
-        sight = experts.look(None, len(asked))
-        if situation & Situation.PIXELS:
-            sight = experts.look(self._embeddings, self._tags.shape[0])
-            pictured = np.flatnonzero(sight.pictured[asked])
-            split = Split(split.known[pictured], split.hidden[pictured])
-            sight = sight.take(asked[pictured])
-        return _Questions(split, experts.signals(TagLists.of(split.known), sight), draws)
+        embeddings = self._embeddings if situation & Situation.PIXELS else None
+        if embeddings is not None:
+            pictured = np.flatnonzero(np.any(embeddings[asked], axis=1))
+            asked, split = asked[pictured], Split(split.known[pictured], split.hidden[pictured])
+
+        def signals(rows: Indices) -> NDArray[np.float32]:
+            sight = experts.look(None if embeddings is None else embeddings[asked[rows]], len(rows))
+            return experts.signals(TagLists.of(split.known[rows]), sight)
+
+        return _Questions(split, signals, draws)
 
     def _shortlist(self, experts: Experts, situation: Situation) -> _Shortlist:
         (known, hidden), signals, draws = self._ask(experts, situation)
@@ -155,21 +158,27 @@ class Validation:
         if not self._use_popularity and np.count_nonzero(priors) > 1:
             priors[Signal.POPULARITY] = 0
         used = np.flatnonzero(priors)
-        claims = np.zeros(known.shape, np.float32)
-        for signal in used:
-            claims += priors[signal] * signals[signal]
-        claims[hidden.nonzero()], claims[known.nonzero()] = np.inf, -np.inf
-        columns, counts = _best_and_sample(claims, np.random.default_rng(self._seed))
-        claims = np.take_along_axis(claims, columns, axis=1)
-        return _Shortlist(
+        rows, tags = known.shape
+        random, shape = np.random.default_rng(self._seed), (rows, min(tags, 2 * _SHORTLIST))
+        shortlist = _Shortlist(
             used,
-            np.array([np.take_along_axis(signals[signal], columns, axis=1) for signal in used]),
+            np.empty((len(used), *shape), np.float32),
             priors[used].astype(np.float64),
-            (claims == np.inf).astype(np.float32),
-            counts * (claims > -np.inf),
+            np.empty(shape, np.float32),
+            np.empty(shape, np.float32),
             np.diff(known.indptr).astype(np.intp),
             draws,
         )
+        for batch in row_batches(np.arange(rows), len(Signal) * tags):
+            values = signals(batch)[used]
+            claims = np.tensordot(priors[used], values, 1)
+            claims[hidden[batch].nonzero()], claims[known[batch].nonzero()] = np.inf, -np.inf
+            columns, counts = _best_and_sample(claims, random)
+            claims = np.take_along_axis(claims, columns, axis=1)
+            shortlist.signals[:, batch] = np.take_along_axis(values, columns[None], axis=2)
+            shortlist.right[batch] = claims == np.inf
+            shortlist.counts[batch] = counts * (claims > -np.inf)
+        return shortlist
 
 
 def _random_parts(tags: SparseMatrix, complete: Mask, random: np.random.Generator) -> Split:

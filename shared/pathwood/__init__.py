@@ -22,6 +22,8 @@ from pathwood.job import Job
 from pathwood.queries import Example
 from pathwood.results import Classifier, Hit, Item, Mark, Outcome, Page, Prediction, Upserted
 from pathwood.session import Session
+from pathwood.tag_imports import Imported
+from pathwood.tagging import ItemTag, Suggestion, Suggestions, Tag, TagModel, Tags
 
 __all__ = [
     "AlreadyExists",
@@ -34,9 +36,11 @@ __all__ = [
     "Example",
     "FailedPrecondition",
     "Hit",
+    "Imported",
     "Internal",
     "InvalidArgument",
     "Item",
+    "ItemTag",
     "Job",
     "JobFailed",
     "LimitExceeded",
@@ -48,6 +52,11 @@ __all__ = [
     "Prediction",
     "ResourceExhausted",
     "Session",
+    "Suggestion",
+    "Suggestions",
+    "Tag",
+    "TagModel",
+    "Tags",
     "Unauthenticated",
     "Unavailable",
     "Upserted",

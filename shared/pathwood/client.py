@@ -89,9 +89,7 @@ class Client:
         return Session(self.connection, self.connection.sessions.GetSession(request))
 
     def job(self, job_id: str) -> Job:
-        return Job(
-            self.connection, self.connection.jobs.GetJob(jobs_pb2.GetJobRequest(job=job_id))
-        )
+        return Job(self.connection, self.connection.jobs.GetJob(jobs_pb2.GetJobRequest(job=job_id)))
 
     def jobs(self, collection: str | None = None) -> Iterator[Job]:
         """Newest first."""

@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 
 from numpy.typing import ArrayLike, NDArray
 
-from pathwood import queries, wire
+from pathwood import queries, rules, wire
 from pathwood.connection import Connection, pages
 from pathwood.errors import InvalidArgument, quote
 from pathwood.ingest import Ingest
@@ -25,8 +25,9 @@ from pathwood.results import (
     read_items,
 )
 from pathwood.session import Session
+from pathwood.tagging import Suggestions, Tags
 from pathwood.upserts import Batches, Columns
-from pathwood.v1 import harmonic_pb2, opf_pb2, ranking_pb2, sessions_pb2
+from pathwood.v1 import harmonic_pb2, opf_pb2, ranking_pb2, sessions_pb2, tags_pb2
 from pathwood.v1 import index_pb2 as pb
 
 _IDS_AT_ONCE = 2500
@@ -45,6 +46,7 @@ class Collection:
         self._writer = QueryWriter(connection, message)
         self.name = message.name
         self.encoder = message.encoder or None
+        self.tags = Tags(connection, message)
         self.dimensions = message.dimensions
         self.keep = wire.enum_names(pb.Keep.DESCRIPTOR)[message.keep]
 
@@ -229,6 +231,54 @@ class Collection:
             for reply in replies
             for each in reply.sessions
         )
+
+    # Tags. The rest is under `tags`.
+
+    def train_tags(
+        self,
+        model: str = "auto",
+        *,
+        seed: int = 0,
+        factors: int | None = None,
+        epochs: int | None = None,
+        learning_rate: float | None = None,
+        regularisation: float | None = None,
+    ) -> Job:
+        """Train "auto", "bpr", "funksvd" or "ease". The model goes live when the job succeeds."""
+        settings = {
+            "model": model,
+            "seed": seed,
+            "factors": factors,
+            "epochs": epochs,
+            "learning_rate": learning_rate,
+            "regularisation": regularisation,
+        }
+        request = queries.set_options(
+            tags_pb2.TrainTagsRequest(collection=self.name),
+            {name: value for name, value in settings.items() if value is not None},
+        )
+        return Job(self._connection, self._connection.tags.TrainTags(request))
+
+    def suggest_tags(
+        self,
+        *,
+        item: Id | None = None,
+        tags: Iterable[str] = (),
+        image: "ImageLike | None" = None,
+        vector: ArrayLike | None = None,
+        limit: int = 10,
+    ) -> Suggestions:
+        """Missing tags for an item, an image or a vector, for a list of known tags, or for both."""
+        examples = self._writer.examples({"item": item, "image": image, "vector": vector})
+        if len(examples) > 1:
+            raise InvalidArgument("give one item, image or vector at a time")
+        request = tags_pb2.SuggestTagsRequest(
+            collection=self.name,
+            example=examples[0] if examples else None,
+            tags=rules.clean_tags(as_list(tags), "the known tags", self._message.limits),
+            limit=as_count(limit, "limit"),
+        )
+        return Suggestions(self._connection.tags.SuggestTags(request))
 
     # Classes
 

@@ -14,9 +14,10 @@ from pathwood.v1 import (
     opf_pb2_grpc,
     ranking_pb2,
     sessions_pb2_grpc,
+    tags_pb2_grpc,
 )
 
-SERVICES = ("index", "opf", "harmonic", "sessions", "jobs")
+SERVICES = ("index", "opf", "harmonic", "tags", "sessions", "jobs")
 _PAGE_SIZE = 1000
 
 
@@ -45,6 +46,7 @@ class Connection:
         self.index = index_pb2_grpc.IndexServiceStub(to["index"])
         self.opf = opf_pb2_grpc.OpfServiceStub(to["opf"])
         self.harmonic = harmonic_pb2_grpc.HarmonicServiceStub(to["harmonic"])
+        self.tags = tags_pb2_grpc.TagsServiceStub(to["tags"])
         self.sessions = sessions_pb2_grpc.SessionsServiceStub(to["sessions"])
         self.jobs = jobs_pb2_grpc.JobsServiceStub(to["jobs"])
 

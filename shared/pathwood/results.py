@@ -108,7 +108,7 @@ class Outcome:
 
     id: str
     status: str
-    """added, updated, unchanged, moved, pruned, skipped, failed or tagged."""
+    """added, updated, unchanged, moved, pruned, skipped, failed, tagged or doubted."""
     message: str = ""
     tag: str = ""
     confidence: float = 0.0

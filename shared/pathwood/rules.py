@@ -4,9 +4,11 @@ The server enforces these. The client applies them too, so that a write of sever
 refused before the first one is sent.
 """
 
+import functools
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -18,7 +20,10 @@ from pathwood.v1 import index_pb2
 
 MAX_ID_BYTES = 1024
 MAX_TAG_CHARACTERS = 256
+LEVELS = "|"
+"""What stands between the levels of a hierarchical tag."""
 
+_REMEMBERED_TAGS = 1 << 15
 _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
 
@@ -37,25 +42,45 @@ def check_id(item_id: str) -> None:
         )
 
 
+def check_distinct(ids: Iterable[str]) -> None:
+    for item_id, count in Counter(ids).most_common(1):
+        if count > 1:
+            raise InvalidArgument(f"item {quote(item_id)} appears {count} times; give it once")
+
+
+@functools.lru_cache(_REMEMBERED_TAGS)
 def tag_key(tag: str) -> str:
     """Tags with the same key are one tag: case, runs of spaces and Unicode form do not count."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", tag).casefold())
-    return " ".join(folded.split())
+    return LEVELS.join(" ".join(level.split()) for level in folded.split(LEVELS))
+
+
+def ancestors(tag: str) -> list[str]:
+    """The levels above a tag, outermost first: "A" and "A|B" for "A|B|C"."""
+    above = (tag[:at].strip() for at, character in enumerate(tag) if character == LEVELS)
+    return [each for each in above if each.rpartition(LEVELS)[2].strip()]
 
 
 def clean_tag(tag: object, subject: str) -> str:
     """A tag as it is stored: trimmed, with single spaces, in NFC."""
     if not isinstance(tag, str):
         raise InvalidArgument(f"{subject}: tag {tag!r} must be text, not {type(tag).__name__}")
+    try:
+        return _cleaned(tag)
+    except InvalidArgument as error:
+        raise type(error)(f"{subject}: {error}") from None
+
+
+@functools.lru_cache(_REMEMBERED_TAGS)
+def _cleaned(tag: str) -> str:
     cleaned = " ".join(unicodedata.normalize("NFC", tag).split())
     if not cleaned:
-        raise InvalidArgument(f"{subject}: a tag cannot be blank; leave it out")
+        raise InvalidArgument("a tag cannot be blank; leave it out")
     if _NOT_TEXT.search(cleaned):
-        raise InvalidArgument(f"{subject}: tag {quote(tag)} holds a control character; remove it")
+        raise InvalidArgument(f"tag {quote(tag)} holds a control character; remove it")
     if len(cleaned) > MAX_TAG_CHARACTERS:
         raise LimitExceeded(
-            f"{subject}: tag {quote(tag)} is longer than {MAX_TAG_CHARACTERS} characters; "
-            "shorten it"
+            f"tag {quote(tag)} is longer than {MAX_TAG_CHARACTERS} characters; shorten it"
         )
     return cleaned
 
@@ -74,6 +99,23 @@ def clean_tags(tags: Iterable[str], subject: str, limits: index_pb2.ItemLimits) 
                 "remove some or raise PATHWOOD_MAX_TAGS"
             )
     return list(by_key.values())
+
+
+def clean_weighted_tags(
+    tags: Iterable[tuple[str, float]], subject: str, limits: index_pb2.ItemLimits
+) -> dict[str, float]:
+    """Like `clean_tags`, keeping each tag's highest confidence."""
+    given, best = list(tags), dict[str, float]()
+    for tag, confidence in given:
+        if not 0 <= confidence <= 1:
+            raise InvalidArgument(
+                f"{subject}: tag {quote(tag)} has the confidence {confidence:g}; use 0 to 1"
+            )
+        key = tag_key(tag)
+        best[key] = max(confidence, best.get(key, 0))
+    return {
+        tag: best[tag_key(tag)] for tag in clean_tags([tag for tag, _ in given], subject, limits)
+    }
 
 
 def metadata_json(metadata: Mapping[str, Any], subject: str, limits: index_pb2.ItemLimits) -> str:

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import json
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -23,6 +23,7 @@ Model = TypeVar("Model")
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
 _LOADED_MODELS = 8
+_KEPT_VERSIONS = 10
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class ModelRegistry(Generic[Model]):
         versions = self._named(collection, name)
         latest = connection.scalar(sa.select(sa.func.max(models.c.version)).where(versions))
         connection.execute(models.update().where(versions).values(live=False))
+        oldest_kept = (latest or 0) + 2 - _KEPT_VERSIONS
+        connection.execute(models.delete().where(versions, models.c.version < oldest_kept))
         connection.execute(
             models.insert().values(
                 collection_id=collection.id,
@@ -82,6 +85,20 @@ class ModelRegistry(Generic[Model]):
             )
         )
 
+    def activate(
+        self, connection: sa.Connection, collection: Collection, name: str, version: int
+    ) -> None:
+        """Make a version that is kept the live one."""
+        own = models.update().where(self._named(collection, name))
+        connection.execute(own.values(live=models.c.version == version))
+
+    def versions(
+        self, connection: sa.Connection, collection: Collection, name: str
+    ) -> Sequence[sa.Row[*tuple[Any, ...]]]:
+        """The versions that are kept, newest first."""
+        own = models.select().where(self._named(collection, name))
+        return connection.execute(own.order_by(models.c.version.desc())).all()
+
     def live_versions(self, collection: Collection) -> sa.Select[*tuple[Any, ...]]:
         return models.select().where(
             models.c.collection_id == collection.id, models.c.kind == self._kind, models.c.live
@@ -93,12 +110,15 @@ class ModelRegistry(Generic[Model]):
         ).first()
         if row is None:
             raise self._missing(collection, name)
+        return self.load(row)
+
+    def load(self, row: sa.Row[*tuple[Any, ...]]) -> Model:
         if row.format != self._format:
             raise FailedPrecondition(
-                f"{self._kind} {quote(name)} has format {row.format}, which this Pathwood cannot "
-                "read; upgrade it"
+                f"{self._kind} {quote(row.name)} has format {row.format}, which this Pathwood "
+                "cannot read; upgrade it"
             )
-        key = blob_key(collection.id, BlobKind.MODEL, row.blob)
+        key = blob_key(row.collection_id, BlobKind.MODEL, row.blob)
         return self._load(key, row.checksum, json.dumps(row.details))
 
     def delete(self, connection: sa.Connection, collection: Collection, name: str) -> None:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from pathwood.errors import InvalidArgument, quote
 
-Key = TypeVar("Key", int, str)
+Key = TypeVar("Key", int, str, list[Any])
 
 _DEFAULT_SIZE = 100
 _LARGEST_SIZE = 1000
@@ -25,7 +25,7 @@ def page_size(request: PageRequest) -> int:
     return min(request.page_size or _DEFAULT_SIZE, _LARGEST_SIZE)
 
 
-def make_token(key: int | str) -> str:
+def make_token(key: int | str | list[Any]) -> str:
     return base64.urlsafe_b64encode(json.dumps(key).encode()).decode()
 
 
@@ -37,10 +37,14 @@ def read_token(request: PageRequest, key_type: type[Key]) -> Key | None:
     except ValueError:
         key = None
     if not isinstance(key, key_type) or (isinstance(key, int) and abs(key) >= 2**63):
-        raise InvalidArgument(
-            f"page token {quote(request.page_token)} did not come from this list; start again"
-        )
+        raise foreign_token(request)
     return key
+
+
+def foreign_token(request: PageRequest) -> InvalidArgument:
+    return InvalidArgument(
+        f"page token {quote(request.page_token)} did not come from this list; start again"
+    )
 
 
 def select_page(

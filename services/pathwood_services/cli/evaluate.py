@@ -26,6 +26,7 @@ _METHODS = (
     "svm-active",
     "keywords-only",
 )
+_TAG_MODELS = ("funksvd", "bpr", "ease", "auto")
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
@@ -146,3 +147,44 @@ def _rows(results: Sequence["Result"], rounds: int) -> Iterator[Sequence[object]
         name = f"  {result.strategy}" if result.strategy else result.method
         means = (f"{mean:.3f}" for mean in result.means)
         yield [name, *means, f"{result.made_worse:.1%}", result.setting]
+
+
+@evaluate.command()
+@click.argument("collection")
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    type=click.Choice(_TAG_MODELS),
+    help="Repeat for more.  [default: all]",
+)
+@click.option("--sample", type=click.IntRange(1), help="Use only this many of the tagged items.")
+@_count("--seed", 0, 0, "Picks the hidden tags.")
+@with_client
+def tags(
+    client: pathwood.Client,
+    output: Output,
+    collection: str,
+    models: Sequence[str],
+    sample: int | None,
+    seed: int,
+) -> None:
+    """Hide a fifth of COLLECTION's tags, and see how well each model finds them again."""
+    from pathwood_services.evaluation.tag_completion import TagTrial
+
+    source = client.collection(collection)
+    trial = TagTrial(client, source, seed, sample)
+    output.note(
+        f"{len(trial.ids)} items, {len(trial.tags)} tags, {trial.split.hidden.nnz} uses hidden"
+    )
+    results = {"popularity": trial.popularity()}
+    with trial.copy(with_vectors=False) as copy:
+        for model in models or _TAG_MODELS:
+            output.note(f"Training {model}")
+            results[model] = trial.score(copy, model)
+    if source.dimensions and "auto" in results:
+        output.note("Training auto with vectors")
+        with trial.copy(with_vectors=True) as copy:
+            results["auto with vectors"] = trial.score(copy, "auto")
+    rows = ({"model": model, **scores._asdict()} for model, scores in results.items())
+    output.records(rows, ["model", "precision", "recall", "auc", "ndcg"])

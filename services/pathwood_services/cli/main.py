@@ -11,6 +11,7 @@ from pathwood_services.cli import (
     classes,
     collections,
     demo,
+    evaluate,
     hosting,
     ingest,
     installation,
@@ -18,6 +19,7 @@ from pathwood_services.cli import (
     jobs,
     search,
     sessions,
+    tags,
 )
 
 _EXIT_CODES: dict[type[errors.PathwoodError], int] = {
@@ -64,9 +66,11 @@ class _Root(click.Group):
         search.rank,
         search.session,
         sessions.sessions,
+        tags.tags,
         classes.spread,
         classes.classifiers,
         jobs.jobs,
+        evaluate.evaluate,
         installation.doctor,
         installation.fetch,
     ],

@@ -4,7 +4,7 @@ import numpy as np
 
 from pathwood.errors import FailedPrecondition
 from pathwood.v1 import harmonic_pb2, types_pb2
-from pathwood_runtime.catalog.arrays import read_arrays
+from pathwood_runtime.catalog.arrays import read_embeddings, read_order
 from pathwood_runtime.jobs.queue import JobKind
 from pathwood_runtime.jobs.tagging import Proposal, write_machine_tags
 from pathwood_runtime.jobs.work import Work
@@ -14,20 +14,22 @@ from pathwood_services.harmonic.spreading import spread_labels
 def spread(work: Work) -> None:
     request = harmonic_pb2.SpreadLabelsRequest.FromString(work.request)
     labelled = types_pb2.Labels.FromString(work.chunk).items
+    collection = work.collection()
     work.report(0, 2)
     with work.runtime.catalog.read() as connection:
-        arrays = read_arrays(connection, work.collection())
-    seeds = np.flatnonzero([name in labelled for name in arrays.names])
-    given = np.array([labelled[name] for name in arrays.names if name in labelled])
+        order = read_order(connection, collection)
+        embeddings = read_embeddings(connection, collection, order)
+    seeds = np.flatnonzero([name in labelled for name in order.names])
+    given = np.array([labelled[name] for name in order.names if name in labelled])
     labels, classes = np.unique(given, return_inverse=True)
     if len(labels) < 2:
         raise FailedPrecondition(
             "so many labelled items were deleted that fewer than two classes are left"
         )
     work.report(1, 2)
-    found, confidences = spread_labels(arrays.families["embedding"], seeds, classes)
+    found, confidences = spread_labels(embeddings, seeds, classes)
     proposals = [
-        Proposal(arrays.names[row], str(labels[found[row]]), float(confidences[row]))
+        Proposal(order.names[row], str(labels[found[row]]), float(confidences[row]))
         for row in np.argsort(-confidences, kind="stable")
         if confidences[row] >= request.threshold
     ]

@@ -1,6 +1,5 @@
 """Checking what callers ask to store, and turning it into catalog changes."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 import sqlalchemy as sa
@@ -11,7 +10,7 @@ from pathwood.v1 import index_pb2, jobs_pb2
 from pathwood_learning.arrays import Vector
 from pathwood_runtime.catalog.features import pack_features
 from pathwood_runtime.catalog.items import item_ids
-from pathwood_runtime.catalog.writes import Change, write_items
+from pathwood_runtime.catalog.writes import Change, tally, write_items
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.pictures import Pictures
 
@@ -23,12 +22,6 @@ def failure(item_id: str, error: Exception | str) -> jobs_pb2.Outcome:
     return jobs_pb2.Outcome(id=item_id, status=jobs_pb2.OUTCOME_STATUS_FAILED, message=str(error))
 
 
-def check_distinct(ids: Iterable[str]) -> None:
-    for item_id, count in Counter(ids).most_common(1):
-        if count > 1:
-            raise InvalidArgument(f"item {quote(item_id)} appears {count} times; give it once")
-
-
 def read_annotations(
     item: index_pb2.ItemChange | index_pb2.IngestFile, limits: index_pb2.ItemLimits
 ) -> Change:
@@ -36,7 +29,7 @@ def read_annotations(
     rules.check_id(item.id)
     change, subject = Change(item.id), f"item {quote(item.id)}"
     if item.HasField("tags"):
-        change.tags = rules.clean_tags(item.tags.names, subject, limits)
+        change.tags = dict.fromkeys(rules.clean_tags(item.tags.names, subject, limits), 1.0)
     if item.HasField("metadata"):
         change.metadata_json = rules.metadata_json(
             wire.unpack_struct(item.metadata), subject, limits
@@ -54,7 +47,7 @@ class Upsert:
         self._skip = request.skip_bad_items
         self._changes: list[Change] = []
         self._failures: list[jobs_pb2.Outcome] = []
-        check_distinct(item.id for item in request.items)
+        rules.check_distinct(item.id for item in request.items)
         rows: Iterable[Vector | None] = [None] * len(request.items)
         if request.HasField("vectors"):
             if request.vectors.rows != len(request.items):
@@ -81,13 +74,9 @@ class Upsert:
             problem = f"item {quote(name)} is not in collection {quote(collection.name)} yet"
             self._refuse(name, InvalidArgument(f"{problem}; give it a vector or an image"))
         usable = [change for change in self._changes if change.name not in unusable]
-        counts = Counter(write_items(connection, collection, usable))
-        return index_pb2.UpsertItemsResponse(
-            added=counts[jobs_pb2.OUTCOME_STATUS_ADDED],
-            updated=counts[jobs_pb2.OUTCOME_STATUS_UPDATED],
-            unchanged=counts[jobs_pb2.OUTCOME_STATUS_UNCHANGED],
-            failures=self._failures,
-        )
+        reply = tally(write_items(connection, collection, usable, overrule_rejections=True))
+        reply.failures.extend(self._failures)
+        return reply
 
     def _read(self, item: index_pb2.ItemChange, vector: Vector | None) -> Change:
         change, subject = read_annotations(item, self._limits), f"item {quote(item.id)}"

@@ -8,7 +8,7 @@ from pathwood.v1 import index_pb2
 from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.catalog.features import stored_vectors
 from pathwood_runtime.catalog.items import StoredItem
-from pathwood_runtime.catalog.tags import TagState
+from pathwood_runtime.catalog.tags import CARRIED, TagState
 from pathwood_runtime.settings import Settings
 
 
@@ -46,7 +46,7 @@ def describe_items(
 def _describe_item(item: StoredItem) -> index_pb2.Item:
     return index_pb2.Item(
         id=item.name,
-        tags=[each.tag for each in item.tags if each.state != TagState.REJECTED],
+        tags=[each.tag for each in item.tags if each.state in CARRIED],
         machine_tags={
             each.tag: each.confidence for each in item.tags if each.state == TagState.MACHINE
         },

@@ -16,12 +16,12 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pathwood.rules import tag_key
+from pathwood.rules import LEVELS, ancestors, tag_key
 from pathwood_learning.arrays import Indices, Mask, Matrix, SparseMatrix
 from pathwood_runtime.catalog.collections import Collection, collection_by_id
 from pathwood_runtime.catalog.features import unpack_features
 from pathwood_runtime.catalog.items import StoredItem, items_written_since, names_deleted_since
-from pathwood_runtime.catalog.tags import TagState
+from pathwood_runtime.catalog.tags import CARRIED, read_aliases
 from pathwood_runtime.database import Database
 from pathwood_services.index.columns import Fields, Growing
 
@@ -43,7 +43,6 @@ class Rows:
         self.tag_names: list[str] = []
         self.tag_columns: dict[str, int] = {}
         """By each tag's key."""
-        self._columns_by_name: dict[str, int] = {}
         self._tag_offsets = Growing(np.zeros(1, np.int32))
         self._tag_entries = Growing.empty(np.int32)
         self._tag_confidences = Growing.empty(np.float32)
@@ -53,10 +52,10 @@ class Rows:
         for name, rows in unpack_features(self.layout, [item.features for item in items]).items():
             self.families[name].extend(rows)
         self.fields.extend(first, json.loads(f"[{','.join(item.metadata_json for item in items)}]"))
-        carried = [[tag for tag in item.tags if tag.state != TagState.REJECTED] for item in items]
+        carried = [self._carried(item) for item in items]
         self._tag_offsets.extend(len(self._tag_entries.rows) + np.cumsum(list(map(len, carried))))
-        self._tag_entries.extend([self._column(each.tag) for tags in carried for each in tags])
-        self._tag_confidences.extend([each.confidence for tags in carried for each in tags])
+        self._tag_entries.extend([column for own in carried for column in own])
+        self._tag_confidences.extend([confidence for own in carried for confidence in own.values()])
         self.name_hashes.extend([zlib.crc32(item.name.encode()) for item in items])
         for row, item in enumerate(items, first):
             self.names.append(item.name)
@@ -67,12 +66,20 @@ class Rows:
         parts = self._tag_confidences.rows, self._tag_entries.rows, self._tag_offsets.rows
         return sparse.csr_array(parts, shape=(len(self.names), len(self.tag_names)))
 
+    def _carried(self, item: StoredItem) -> dict[int, float]:
+        """The confidence in each of an item's tags, and in the levels above them, by column."""
+        own: dict[int, float] = {}
+        for tag, state, confidence in item.tags:
+            if state in CARRIED:
+                for name in (tag, *ancestors(tag)) if LEVELS in tag else (tag,):
+                    column = self._column(name)
+                    own[column] = max(confidence, own.get(column, 0))
+        return own
+
     def _column(self, tag: str) -> int:
-        if (column := self._columns_by_name.get(tag)) is None:
-            column = self.tag_columns.setdefault(tag_key(tag), len(self.tag_names))
-            if column == len(self.tag_names):
-                self.tag_names.append(tag)
-            self._columns_by_name[tag] = column
+        column = self.tag_columns.setdefault(tag_key(tag), len(self.tag_names))
+        # Setting the name each time also picks up a new spelling.
+        self.tag_names[column : column + 1] = [tag]
         return column
 
 
@@ -85,6 +92,7 @@ class Snapshot:
     alive: Mask
     families: Mapping[str, Matrix]
     tags: SparseMatrix
+    aliases: Mapping[str, str]
 
     @cached_property
     def living(self) -> Indices:
@@ -104,6 +112,17 @@ class Snapshot:
         living = self.tags.indices[self.alive[self.tag_rows]]
         return np.bincount(living, minlength=self.tags.shape[1])
 
+    @cached_property
+    def tags_by_last_level(self) -> dict[str, int]:
+        """The column of the most used hierarchical tag that ends in each key."""
+        used = np.argsort(self.tag_counts, kind="stable")[-np.count_nonzero(self.tag_counts) :]
+        keys = ((tag_key(self.rows.tag_names[column]), column) for column in used.tolist())
+        return {
+            key.rpartition(LEVELS)[2]: column
+            for key, column in keys
+            if LEVELS in key and self.tag_counts[column]
+        }
+
     def find(self, name: str) -> int | None:
         row = self.rows.latest.get(name, -1)
         while row >= len(self.alive):
@@ -112,7 +131,8 @@ class Snapshot:
 
     def find_tag(self, tag: str) -> int | None:
         """The tag's column, if any item carries it."""
-        column = self.rows.tag_columns.get(tag_key(tag), self.tags.shape[1])
+        key = tag_key(self.aliases.get(tag_key(tag), tag))
+        column = self.rows.tag_columns.get(key, self.tags.shape[1])
         return column if column < self.tags.shape[1] and self.tag_counts[column] else None
 
     def carried(self, columns: Sequence[int] | Indices) -> Indices:
@@ -163,7 +183,8 @@ def _catch_up(connection: sa.Connection, collection: Collection, old: Snapshot |
         dead = rows.earlier[len(was_alive) :] + [rows.latest.get(name, -1) for name in deleted]
         alive[[row for row in dead if row >= 0]] = False
     families = {name: column.rows for name, column in rows.families.items()}
-    return Snapshot(collection, rows, alive, families, rows.tag_matrix())
+    aliases = read_aliases(connection, collection)
+    return Snapshot(collection, rows, alive, families, rows.tag_matrix(), aliases)
 
 
 def _is_mostly_dead(snapshot: Snapshot) -> bool:

@@ -29,7 +29,7 @@ from pathwood_runtime.pools import pack_pool
 from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.servicer import Chore, Servicer
 from pathwood_services.index import tasks
-from pathwood_services.index.changes import Upsert, check_distinct
+from pathwood_services.index.changes import Upsert
 from pathwood_services.index.examples import Examples
 from pathwood_services.index.filters import matching
 from pathwood_services.index.messages import describe_collection, describe_items
@@ -204,7 +204,7 @@ class IndexServicer(Servicer):
         return self._catalog.write_once(request, jobs_pb2.Job, start)
 
     def add_files(self, request: pb.AddFilesRequest) -> jobs_pb2.Job:
-        check_distinct(file.id for file in request.files)
+        rules.check_distinct(file.id for file in request.files)
         for file in request.files:
             kind = file.WhichOneof("content")
             if kind is None or (kind in ("same_as", "gone") and not getattr(file, kind)):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pathwood.errors import FailedPrecondition, InvalidArgument, LimitExceeded, quote
+from pathwood.rules import tag_key
 from pathwood_learning.arrays import Vector, unit
 from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.runtime import Runtime
@@ -58,16 +59,22 @@ def unmatched_words(collection: Collection, text: str) -> FailedPrecondition:
 
 def _tags_in(snapshot: Snapshot, text: str) -> tuple[int, ...]:
     """The tags that the text names, the longest phrase first: "polar bear" before "bear"."""
-    if (whole := snapshot.find_tag(text)) is not None:
+    if (whole := _tag_named(snapshot, text)) is not None:
         return (whole,)
     words = re.split(r"[\s,;]+", text.strip())
     found, start = [], 0
     while start < len(words):
         for end in range(min(len(words), start + _LONGEST_PHRASE), start, -1):
             phrase = " ".join(words[start:end])
-            columns = [snapshot.find_tag(each) for each in (phrase, phrase.strip(_PUNCTUATION))]
+            columns = [_tag_named(snapshot, each) for each in (phrase, phrase.strip(_PUNCTUATION))]
             if known := [column for column in columns if column is not None]:
                 found.append(known[0])
                 break
         start = end
     return tuple(dict.fromkeys(found))
+
+
+def _tag_named(snapshot: Snapshot, phrase: str) -> int | None:
+    """People say "Budapest" for "Places|Hungary|Budapest"."""
+    column = snapshot.find_tag(phrase)
+    return snapshot.tags_by_last_level.get(tag_key(phrase)) if column is None else column

@@ -5,11 +5,10 @@ from pathwood.v1 import ranking_pb2, sessions_pb2
 from pathwood_runtime.catalog.items import all_names
 from pathwood_runtime.database import slices
 from pathwood_runtime.jobs.queue import JobKind
-from pathwood_runtime.jobs.tagging import Proposal, write_machine_tags
+from pathwood_runtime.jobs.tagging import DEFAULT_THRESHOLD, Proposal, write_machine_tags
 from pathwood_runtime.jobs.work import Work
 from pathwood_services.sessions.rankers import ask_for_ranking, rank
 
-DEFAULT_THRESHOLD = 0.5
 _ITEMS_AT_ONCE = 5000
 
 

@@ -1,52 +1,47 @@
 """A whole collection as arrays, for a job to learn on."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
-from scipy import sparse
 
-from pathwood_learning.arrays import Matrix, SparseMatrix
+from pathwood_learning.arrays import Indices, Matrix, unit
 from pathwood_runtime.catalog.collections import Collection
-from pathwood_runtime.catalog.features import unpack_features
-from pathwood_runtime.catalog.items import all_names, items_written_since
-from pathwood_runtime.catalog.tags import TagState
+from pathwood_runtime.catalog.schema import features, items
+
+_BATCH = 5000
 
 
-@dataclass(frozen=True)
-class CollectionArrays:
-    """Rows and columns are in the order of their names, whatever the order of writes was."""
+class ItemOrder(NamedTuple):
+    """Items by name, so that what is learned does not depend on the order of writes."""
 
     names: Sequence[str]
-    families: Mapping[str, Matrix]
-    tags: SparseMatrix
-    """What people gave or accepted. A job that learned from machine tags would hear itself."""
-    tag_names: Sequence[str]
+    ids: Indices
+    by_id: Indices
+
+    def rows_of(self, item_ids: Indices) -> Indices:
+        return self.by_id[np.searchsorted(self.ids, item_ids, sorter=self.by_id)]
 
 
-def read_arrays(connection: sa.Connection, collection: Collection) -> CollectionArrays:
-    names = all_names(connection, collection)
-    row_of = {name: row for row, name in enumerate(names)}
-    families = {
-        name: np.empty((len(names), width), np.float32) for name, width in collection.layout.items()
-    }
-    carriers, carried = [], []
-    for items in items_written_since(connection, collection, 0):
-        rows = [row_of[item.name] for item in items]
-        for name, block in unpack_features(
-            collection.layout, [item.features for item in items]
-        ).items():
-            families[name][rows] = block
-        for row, item in zip(rows, items, strict=True):
-            own = [
-                each.tag for each in item.tags if each.state in (TagState.GIVEN, TagState.ACCEPTED)
-            ]
-            carriers += [row] * len(own)
-            carried += own
-    column_of = {tag: column for column, tag in enumerate(sorted(set(carried)))}
-    entries = np.array(carriers, np.int32), np.array([column_of[tag] for tag in carried], np.int32)
-    tags = sparse.csr_array(
-        (np.ones(len(carried), np.float32), entries), shape=(len(names), len(column_of))
+def read_order(connection: sa.Connection, collection: Collection) -> ItemOrder:
+    own = sa.select(items.c.name, items.c.id).where(items.c.collection_id == collection.id)
+    ids_by_name = dict(connection.execute(own.order_by(items.c.name)).all())
+    ids = np.fromiter(ids_by_name.values(), np.intp)
+    return ItemOrder(list(ids_by_name), ids, np.argsort(ids))
+
+
+def read_embeddings(connection: sa.Connection, collection: Collection, order: ItemOrder) -> Matrix:
+    """A unit row for each item."""
+    query = (
+        sa.select(features.c.item_id, features.c.embedding)
+        .join(items)
+        .where(items.c.collection_id == collection.id)
+        .where(features.c.feature_set_id == collection.feature_set_id)
     )
-    return CollectionArrays(names, families, tags, list(column_of))
+    embeddings = np.zeros((len(order.names), collection.dimensions), np.float32)
+    for rows in connection.execute(query).partitions(_BATCH):
+        ids, stored = zip(*rows, strict=True)
+        block = np.frombuffer(b"".join(stored), "<f4").reshape(len(ids), -1)
+        embeddings[order.rows_of(np.array(ids))] = unit(block)
+    return embeddings

@@ -36,6 +36,7 @@ class Collection:
     keeps_originals: bool
     version: int
     created_at: float
+    tags_version: int
     feature_set_id: int
     encoder: str
     encoder_revision: int
@@ -115,6 +116,14 @@ def next_version(connection: sa.Connection, collection: Collection) -> int:
     if (version := connection.scalar(raised)) is None:
         raise NotFound(f"collection {quote(collection.name)} has been deleted")
     return int(version)
+
+
+def next_tags_version(connection: sa.Connection, collection: Collection) -> int:
+    """Raise the version, and tell every replica that the vocabulary or the tag model changed."""
+    version = next_version(connection, collection)
+    own = collections.update().where(collections.c.id == collection.id)
+    connection.execute(own.values(tags_version=version))
+    return version
 
 
 def hide_collection(connection: sa.Connection, collection: Collection) -> None:

@@ -8,7 +8,7 @@ from pathwood.v1 import types_pb2
 from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.catalog.items import item_ids, missing_item
 from pathwood_runtime.catalog.schema import items, tag_assignments, tags
-from pathwood_runtime.catalog.tags import TagState
+from pathwood_runtime.catalog.tags import BY_PEOPLE
 
 
 def resolve_labels(
@@ -41,7 +41,7 @@ def _classes_from_tags(
         sa.select(items.c.name, tags.c.name)
         .select_from(tag_assignments.join(items).join(tags))
         .where(tags.c.collection_id == collection.id)
-        .where(tag_assignments.c.state.in_([TagState.GIVEN, TagState.ACCEPTED]))
+        .where(tag_assignments.c.state.in_(BY_PEOPLE))
     )
     found: dict[str, set[str]] = {}
     for tag in labels.tags:

@@ -24,6 +24,8 @@ collections = sa.Table(
     sa.Column("keeps_originals", sa.Boolean, nullable=False),
     sa.Column("version", sa.BigInteger, nullable=False),
     sa.Column("created_at", sa.Float, nullable=False),
+    # The version at which the vocabulary or the live tag model last changed.
+    sa.Column("tags_version", sa.BigInteger, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 
@@ -86,6 +88,10 @@ tags = sa.Table(
     _owner("collections", "collection_id"),
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("name", sa.Text, nullable=False),
+    sa.Column("alias_of", sa.Integer),  # the tag that it stands for; no item carries an alias
+    sa.Column("blocked", sa.Boolean, nullable=False, server_default="0"),
+    sa.Column("listed", sa.Boolean, nullable=False, server_default="0"),  # even with no carrier
+    sa.Index("tags_by_alias", "collection_id", "alias_of"),
     sa.Index("tags_by_key", "collection_id", "key", unique=True),
     sqlite_autoincrement=True,
 )
@@ -98,9 +104,10 @@ tag_assignments = sa.Table(
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("confidence", sa.Float, nullable=False),
     sa.Column("position", sa.Integer, nullable=False),  # keeps given tags in the order given
-    sa.Column("origin", sa.Integer),  # the job that wrote a machine tag
+    sa.Column("origin", sa.Integer),  # the job that wrote a machine tag; else null
     sa.Index("tag_assignments_by_tag", "tag_id"),
     sa.Index("tag_assignments_by_origin", "origin", sqlite_where=sa.text("origin IS NOT NULL")),
+    sa.Index("tag_assignments_to_review", "confidence", sqlite_where=sa.text("origin IS NOT NULL")),
     sqlite_with_rowid=False,
 )
 

@@ -1,12 +1,12 @@
 """Tags and their assignments to items."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from enum import StrEnum
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from pathwood.rules import tag_key
+from pathwood.rules import ancestors, tag_key
 from pathwood_runtime.catalog.collections import Collection, next_version
 from pathwood_runtime.catalog.schema import items, tag_assignments, tags
 from pathwood_runtime.database import insert_rows, slices
@@ -19,6 +19,13 @@ class TagState(StrEnum):
     """A suggestion that a person confirmed."""
     REJECTED = "rejected"
     """A suggestion that a person turned down. The item does not carry it."""
+    ABSENT = "absent"
+    """Given with a confidence of 0. Unlike a rejection, the next import replaces it."""
+
+
+SUPPLIED = (TagState.GIVEN, TagState.ABSENT)
+BY_PEOPLE = (TagState.GIVEN, TagState.ACCEPTED)
+CARRIED = (*BY_PEOPLE, TagState.MACHINE)
 
 
 class Assignment(NamedTuple):
@@ -42,7 +49,7 @@ def assignments_of(
         .join(tags)
         .order_by(
             tag_assignments.c.item_id,
-            tag_assignments.c.state != TagState.GIVEN,
+            tag_assignments.c.state.not_in(SUPPLIED),
             tag_assignments.c.position,
             tag_assignments.c.confidence.desc(),
         )
@@ -55,12 +62,21 @@ def assignments_of(
     return found
 
 
+def read_aliases(connection: sa.Connection, collection: Collection) -> dict[str, str]:
+    """The tag that each alias stands for, by the alias's key."""
+    target = tags.alias()
+    query = sa.select(tags.c.key, target.c.name).join(target, tags.c.alias_of == target.c.id)
+    own = query.where(tags.c.collection_id == collection.id, tags.c.alias_of > 0)
+    return dict(connection.execute(own).all())
+
+
 def ensure_tags(
     connection: sa.Connection, collection: Collection, names: Iterable[str]
 ) -> dict[str, int]:
-    """The id for each name. A tag that is new takes the first of its spellings."""
+    """The id that each name stands for. A tag that is new takes the first of its spellings."""
     keys = {name: tag_key(name) for name in dict.fromkeys(names)}
-    known = sa.select(tags.c.key, tags.c.id).where(tags.c.collection_id == collection.id)
+    meant = sa.func.coalesce(tags.c.alias_of, tags.c.id)
+    known = sa.select(tags.c.key, meant).where(tags.c.collection_id == collection.id)
     ids: dict[str, int] = {}
     for some in slices(list(keys.values())):
         ids.update(connection.execute(known.where(tags.c.key.in_(some))).all())
@@ -75,23 +91,35 @@ def ensure_tags(
 
 
 def replace_given_tags(
-    connection: sa.Connection, collection: Collection, given: Mapping[int, Sequence[str]]
+    connection: sa.Connection, collection: Collection, given: Mapping[int, Mapping[str, float]]
 ) -> None:
-    """Set these items' given tags. A person's word also replaces any other state of that tag."""
+    """Set these items' given tags, with confidences. Each replaces any other state of that tag."""
     ids = ensure_tags(connection, collection, (name for names in given.values() for name in names))
+    supplied = tag_assignments.delete().where(tag_assignments.c.state.in_(SUPPLIED))
     for some in slices(list(given)):
-        connection.execute(
-            tag_assignments.delete().where(
-                tag_assignments.c.item_id.in_(some), tag_assignments.c.state == TagState.GIVEN
-            )
-        )
-    alike = {"state": TagState.GIVEN.value, "confidence": 1.0}
+        connection.execute(supplied.where(tag_assignments.c.item_id.in_(some)))
+    states = (TagState.ABSENT.value, TagState.GIVEN.value)
     rows = [
-        {"item_id": item_id, "tag_id": ids[name], "position": position, **alike}
-        for item_id, names in given.items()
-        for position, name in enumerate(names)
+        {
+            "item_id": item_id,
+            "tag_id": ids[name],
+            "position": position,
+            "state": states[confidence > 0],
+            "confidence": confidence,
+        }
+        for item_id, confidences in given.items()
+        for position, (name, confidence) in enumerate(confidences.items())
     ]
     insert_rows(connection, tag_assignments.insert().prefix_with("OR REPLACE"), rows)
+
+
+def touch_items(
+    connection: sa.Connection, item_ids: Sequence[int] | sa.Select[int], version: int
+) -> int:
+    """Tell replicas that these items' tags have changed, and count them."""
+    touched = items.update().values(version=version)
+    parts = [item_ids] if isinstance(item_ids, sa.Select) else slices(item_ids)
+    return sum(connection.execute(touched.where(items.c.id.in_(some))).rowcount for some in parts)
 
 
 def add_machine_tags(
@@ -101,24 +129,32 @@ def add_machine_tags(
     if not new:
         return
     ids = ensure_tags(connection, collection, (each.tag for each in new))
-    connection.execute(
-        tag_assignments.insert().values(state=TagState.MACHINE, position=0, origin=job_id),
-        [
-            {"item_id": item_id, "tag_id": ids[tag], "confidence": confidence}
-            for item_id, tag, confidence in new
-        ],
+    alike = {"state": TagState.MACHINE.value, "position": 0, "origin": job_id}
+    rows = [
+        {"item_id": item_id, "tag_id": ids[tag], "confidence": confidence, **alike}
+        for item_id, tag, confidence in new
+    ]
+    insert_rows(connection, tag_assignments.insert(), rows)
+    touch_items(
+        connection, sorted({each.item_id for each in new}), next_version(connection, collection)
     )
-    version = next_version(connection, collection)
-    for some in slices(sorted({each.item_id for each in new})):
-        connection.execute(items.update().where(items.c.id.in_(some)).values(version=version))
 
 
 def remove_machine_tags(connection: sa.Connection, collection: Collection, job_id: int) -> int:
-    """Take back what one job wrote and nobody has confirmed since, and count it."""
-    written = (tag_assignments.c.origin == job_id) & (tag_assignments.c.state == TagState.MACHINE)
+    """Take back what one job wrote and nobody has judged since, and count it."""
+    written = tag_assignments.c.origin == job_id
     carriers = sa.select(tag_assignments.c.item_id).where(written)
     if not connection.scalar(sa.select(carriers.exists())):
         return 0
-    version = next_version(connection, collection)
-    connection.execute(items.update().where(items.c.id.in_(carriers)).values(version=version))
+    touch_items(connection, carriers, next_version(connection, collection))
     return connection.execute(tag_assignments.delete().where(written)).rowcount
+
+
+def blocked_keys(connection: sa.Connection, collection: Collection) -> set[str]:
+    query = sa.select(tags.c.key).where(tags.c.collection_id == collection.id, tags.c.blocked)
+    return set(connection.scalars(query))
+
+
+def is_blocked(tag: str, blocked: Set[str]) -> bool:
+    """Blocking a level of a hierarchy blocks all that is under it."""
+    return bool(blocked) and not blocked.isdisjoint(map(tag_key, [tag, *ancestors(tag)]))

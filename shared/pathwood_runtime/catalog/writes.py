@@ -5,19 +5,19 @@ it was asked for (`as_of`). They differ for a job's chunk, which may run long af
 and must not undo what was asked for since.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import sqlalchemy as sa
 
 from pathwood.rules import tag_key
-from pathwood.v1 import jobs_pb2
+from pathwood.v1 import index_pb2, jobs_pb2
 from pathwood_runtime.catalog.collections import Collection, next_version
 from pathwood_runtime.catalog.features import PackedFeatures
 from pathwood_runtime.catalog.items import StoredItem, deleted_as_of, item_ids, read_items
 from pathwood_runtime.catalog.schema import features, items, tombstones
-from pathwood_runtime.catalog.tags import TagState, replace_given_tags
+from pathwood_runtime.catalog.tags import SUPPLIED, TagState, read_aliases, replace_given_tags
 from pathwood_runtime.database import insert_rows, slices
 
 Status: TypeAlias = jobs_pb2.OutcomeStatus.ValueType
@@ -37,7 +37,8 @@ class Change:
     name: str
     features: PackedFeatures | None = None
     image: StoredImage | None = None
-    tags: Sequence[str] | None = None
+    tags: Mapping[str, float] | None = None
+    """The given tags in order, each with its confidence."""
     metadata_json: str | None = None
     source: str | None = None
 
@@ -47,15 +48,36 @@ def write_items(
     collection: Collection,
     changes: Sequence[Change],
     as_of: int | None = None,
+    *,
+    overrule_rejections: bool = False,
 ) -> list[Status]:
-    """Apply changes with distinct names, and say for each: added, updated or unchanged."""
+    """Apply changes with distinct names, and say for each: added, updated or unchanged.
+
+    A table that is read again must not undo what reviewers have decided since, so a given tag
+    replaces a rejection only with `overrule_rejections`.
+    """
     stored = read_items(connection, collection, [change.name for change in changes])
-    needed = [_difference(change, stored.get(change.name)) for change in changes]
+    aliases = read_aliases(connection, collection)
+    standing = (
+        {TagState.ACCEPTED} if overrule_rejections else {TagState.ACCEPTED, TagState.REJECTED}
+    )
+    settled = (
+        _settle_tags(change, stored.get(change.name), aliases, standing) for change in changes
+    )
+    needed = [_difference(change, stored.get(change.name)) for change in settled]
     if differences := [each for each in needed if each is not None]:
         _apply(connection, collection, differences, stored, as_of)
     added, updated = jobs_pb2.OUTCOME_STATUS_ADDED, jobs_pb2.OUTCOME_STATUS_UPDATED
     written = {each.name: updated if each.name in stored else added for each in differences}
     return [written.get(change.name, jobs_pb2.OUTCOME_STATUS_UNCHANGED) for change in changes]
+
+
+def tally(statuses: list[Status]) -> index_pb2.UpsertItemsResponse:
+    return index_pb2.UpsertItemsResponse(
+        added=statuses.count(jobs_pb2.OUTCOME_STATUS_ADDED),
+        updated=statuses.count(jobs_pb2.OUTCOME_STATUS_UPDATED),
+        unchanged=statuses.count(jobs_pb2.OUTCOME_STATUS_UNCHANGED),
+    )
 
 
 def delete_items(
@@ -101,6 +123,21 @@ def superseded(
     return written | {name for name, version in deleted.items() if version > as_of}
 
 
+def _settle_tags(
+    change: Change, stored: StoredItem | None, aliases: Mapping[str, str], standing: Set[str]
+) -> Change:
+    """Put tags in place of their aliases, and leave out those on which a verdict stands."""
+    judged = {tag_key(each.tag) for each in stored.tags if each.state in standing} if stored else ()
+    if not change.tags or not (aliases or judged):
+        return change
+    by_key: dict[str, tuple[str, float]] = {}
+    for name, confidence in change.tags.items():
+        tag = aliases.get(tag_key(name), name)
+        if tag_key(tag) not in judged:
+            by_key.setdefault(tag_key(tag), (tag, confidence))
+    return replace(change, tags=dict(by_key.values()))
+
+
 def _difference(change: Change, stored: StoredItem | None) -> Change | None:
     """The part of a change that is not stored already, if there is any."""
     if stored is None:
@@ -113,8 +150,13 @@ def _difference(change: Change, stored: StoredItem | None) -> Change | None:
             part.features = wanted
     if change.image is not None and change.image.checksum != stored.checksum:
         part.image = change.image
-    given = [tag_key(each.tag) for each in stored.tags if each.state == TagState.GIVEN]
-    if change.tags is not None and [tag_key(tag) for tag in change.tags] != given:
+    given = [
+        (tag_key(tag), confidence) for tag, state, confidence in stored.tags if state in SUPPLIED
+    ]
+    if (
+        change.tags is not None
+        and list(zip(map(tag_key, change.tags), change.tags.values(), strict=True)) != given
+    ):
         part.tags = change.tags
     if change.metadata_json != stored.metadata_json:
         part.metadata_json = change.metadata_json

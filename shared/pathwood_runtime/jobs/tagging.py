@@ -1,21 +1,31 @@
 """The last step of any job that proposes machine tags."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+import sqlalchemy as sa
 
 from pathwood.errors import InvalidArgument
 from pathwood.rules import tag_key
 from pathwood.v1 import jobs_pb2
+from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.catalog.items import item_ids
 from pathwood_runtime.catalog.tags import (
+    CARRIED,
     MachineTag,
     TagState,
     add_machine_tags,
     assignments_of,
+    blocked_keys,
+    is_blocked,
+    read_aliases,
     remove_machine_tags,
 )
-from pathwood_runtime.database import slices
 from pathwood_runtime.jobs.work import Work
+
+DEFAULT_THRESHOLD = 0.5
+_PROPOSALS_AT_ONCE = 2000
 
 
 class Proposal(NamedTuple):
@@ -29,34 +39,17 @@ def check_threshold(threshold: float) -> None:
         raise InvalidArgument(f"the threshold is {threshold:g}; give one from 0 to 1")
 
 
-def write_machine_tags(work: Work, proposals: Sequence[Proposal], *, dry_run: bool) -> None:
-    """Store distinct proposals in short transactions, report each, and finish the job.
-
-    An item that already has a say on the tag, even a rejection, keeps it.
-    """
+def write_machine_tags(work: Work, proposals: Iterable[Proposal], *, dry_run: bool) -> None:
+    """Store proposals in short transactions, report each, and finish the job."""
     collection = work.collection()
     with work.commit() as connection:
         work.clear_record(connection)
         remove_machine_tags(connection, collection, work.job_id)
-    for some in slices(proposals, 2000):
+    remaining = iter(proposals)
+    while some := list(itertools.islice(remaining, _PROPOSALS_AT_ONCE)):
         work.check()
         with work.commit() as connection:
-            ids = item_ids(connection, collection, [each.item for each in some])
-            states = {
-                (item_id, tag_key(each.tag)): each.state
-                for item_id, assigned in assignments_of(connection, list(ids.values())).items()
-                for each in assigned
-            }
-            new, outcomes = [], []
-            for item, tag, confidence in some:
-                if item not in ids:
-                    continue
-                if (state := states.get((ids[item], tag_key(tag)))) is None:
-                    new.append(MachineTag(ids[item], tag, confidence))
-                status = _STATUS_BY_STATE.get(state, jobs_pb2.OUTCOME_STATUS_UNCHANGED)
-                outcomes.append(
-                    jobs_pb2.Outcome(id=item, status=status, tag=tag, confidence=confidence)
-                )
+            new, outcomes = _weigh(connection, collection, some)
             if not dry_run:
                 add_machine_tags(connection, collection, new, work.job_id)
             work.record(connection, outcomes)
@@ -64,7 +57,29 @@ def write_machine_tags(work: Work, proposals: Sequence[Proposal], *, dry_run: bo
         pass
 
 
-_STATUS_BY_STATE: dict[str | None, jobs_pb2.OutcomeStatus.ValueType] = {
-    None: jobs_pb2.OUTCOME_STATUS_TAGGED,
-    TagState.REJECTED: jobs_pb2.OUTCOME_STATUS_SKIPPED,
-}
+def _weigh(
+    connection: sa.Connection, collection: Collection, proposals: Sequence[Proposal]
+) -> tuple[list[MachineTag], list[jobs_pb2.Outcome]]:
+    """Which proposals are new, by the catalog as it now stands, and what to report of each."""
+    ids = item_ids(connection, collection, list({each.item for each in proposals}))
+    aliases, blocked = read_aliases(connection, collection), blocked_keys(connection, collection)
+    states = {
+        (item_id, tag_key(each.tag)): each.state
+        for item_id, assigned in assignments_of(connection, list(ids.values())).items()
+        for each in assigned
+    }
+    new, outcomes = [], []
+    for item, name, confidence in (each for each in proposals if each.item in ids):
+        tag = aliases.get(tag_key(name), name)
+        outcome = jobs_pb2.Outcome(id=item, tag=tag, confidence=confidence)
+        state = states.get(pair := (ids[item], tag_key(tag)))
+        if state in CARRIED:
+            outcome.status = jobs_pb2.OUTCOME_STATUS_UNCHANGED
+        elif state is not None or is_blocked(tag, blocked):
+            outcome.status = jobs_pb2.OUTCOME_STATUS_SKIPPED
+            outcome.message = "the tag is blocked" if state is None else "the tag was rejected"
+        else:
+            outcome.status, states[pair] = jobs_pb2.OUTCOME_STATUS_TAGGED, TagState.MACHINE
+            new.append(MachineTag(ids[item], tag, confidence))
+        outcomes.append(outcome)
+    return new, outcomes

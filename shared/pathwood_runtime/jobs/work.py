@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,6 +21,7 @@ from pathwood_runtime.runtime import Runtime
 logger = logging.getLogger(__name__)
 
 _STATUS_NAMES = wire.enum_names(jobs_pb2.OutcomeStatus.DESCRIPTOR)
+_REPORT_SECONDS = 0.1
 _PASSING_ERRORS = (errors.Unavailable, errors.DeadlineExceeded, errors.Internal)
 
 
@@ -47,6 +49,7 @@ class Work:
         self._attempt: int = chunk.attempts
         self._held = (chunks.c.id == chunk.id) & (chunks.c.lease == chunk.lease)
         self._lost = False
+        self._next_report = 0.0
 
     def collection(self) -> Collection:
         with self.runtime.catalog.read() as connection:
@@ -84,10 +87,12 @@ class Work:
             self.runtime.jobs.retire_chunk(connection, self.job_id, self._chunk_id)
 
     def report(self, done: int, total: int) -> None:
-        """Set the progress of a job of one chunk."""
+        """Set the progress of a job of one chunk. Calls in quick succession are only checks."""
         self.check()
-        with self.commit() as connection:
-            self.runtime.jobs.update(connection, self.job_id, done=done, total=total)
+        if time.monotonic() >= self._next_report:
+            with self.commit() as connection:
+                self.runtime.jobs.update(connection, self.job_id, done=done, total=total)
+            self._next_report = time.monotonic() + _REPORT_SECONDS
 
     def record(
         self, connection: sa.Connection, results: Sequence[jobs_pb2.Outcome], steps: int = 0

@@ -1,0 +1,74 @@
+"""Sending a table of tags: match its ids, check every row, then send batches."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from pathwood import rules, wire
+from pathwood.connection import Connection
+from pathwood.errors import InvalidArgument, quote
+from pathwood.tables import IdMatcher, WeightedTags
+from pathwood.v1 import index_pb2, tags_pb2
+
+_BATCH_ITEMS = 5000
+
+
+@dataclass(slots=True)
+class Imported:
+    """Counts of items, and of the table's rows that named none."""
+
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    unmatched_rows: int = 0
+    unmatched: list[str] = field(default_factory=list)
+    """The ids in those rows."""
+
+
+def import_tags(
+    connection: Connection,
+    collection: index_pb2.Collection,
+    table: WeightedTags,
+    *,
+    create_items: bool | None,
+) -> Imported:
+    if create_items and collection.dimensions:
+        raise InvalidArgument(
+            f"items of collection {quote(collection.name)} need vectors, so a table of tags cannot "
+            "create them; add the items first"
+        )
+    listing = tags_pb2.ExportTagsRequest(collection=collection.name, ids_only=True)
+    existing = {item.id for reply in connection.tags.ExportTags(listing) for item in reply.items}
+    if create_items is None:
+        create_items = not existing and not collection.dimensions
+    matcher, done = IdMatcher(existing), Imported()
+    by_item: dict[str, Mapping[str, float]] = {}
+    for table_id, tags in table.tags.items():
+        item_id = matcher.match(table_id) or (table_id if create_items else None)
+        if item_id is None:
+            done.unmatched.append(table_id)
+            done.unmatched_rows += table.rows[table_id]
+        else:
+            by_item[item_id] = {**by_item[item_id], **tags} if item_id in by_item else tags
+    # Serialised, a million items take a tenth of the memory.
+    for batch in list(_batches(collection, by_item)):
+        reply = connection.tags.ImportTags(tags_pb2.ImportTagsRequest.FromString(batch))
+        done.added += reply.added
+        done.updated += reply.updated
+        done.unchanged += reply.unchanged
+    return done
+
+
+def _batches(
+    collection: index_pb2.Collection, by_item: Mapping[str, Mapping[str, float]]
+) -> Iterator[bytes]:
+    limits = collection.limits
+    request, size = tags_pb2.ImportTagsRequest(collection=collection.name), 0
+    for item_id, given in by_item.items():
+        rules.check_id(item_id)
+        tags = rules.clean_weighted_tags(given.items(), f"item {quote(item_id)}", limits)
+        size += request.items.add(id=item_id, tags=tags, confidences=tags.values()).ByteSize()
+        if size >= wire.MESSAGE_BYTES or len(request.items) == _BATCH_ITEMS:
+            yield request.SerializeToString()
+            request, size = tags_pb2.ImportTagsRequest(collection=collection.name), 0
+    if request.items:
+        yield request.SerializeToString()

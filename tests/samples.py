@@ -66,3 +66,24 @@ def fill_with_clusters(client, name, each=30):
 
 def ids_of(things):
     return [thing.id for thing in things]
+
+
+TOPICS = {
+    "ant": ["hill", "colony", "soil", "leaf"],
+    "bee": ["hive", "honey", "flower", "wax"],
+    "cat": ["whiskers", "purr", "milk", "sofa"],
+    "dog": ["leash", "bone", "bark", "park"],
+}
+
+
+def fill_with_topics(client, name, *, with_vectors=False, each=40):
+    """A new collection in which item "cat-7" has all the cat tags but number 7 % 4."""
+    ids, vectors = clusters(each)
+    tags = [
+        [tag for at, tag in enumerate(TOPICS[group]) if at != number % 4]
+        for group in GROUPS
+        for number in range(each)
+    ]
+    collection = client.create_collection(name, encoder=None, dimensions=DIMENSIONS if with_vectors else None)
+    collection.upsert(ids, vectors if with_vectors else None, tags=tags)
+    return collection

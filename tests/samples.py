@@ -84,6 +84,8 @@ def fill_with_topics(client, name, *, with_vectors=False, each=40):
         for group in GROUPS
         for number in range(each)
     ]
-    collection = client.create_collection(name, encoder=None, dimensions=DIMENSIONS if with_vectors else None)
+    collection = client.create_collection(
+        name, encoder=None, dimensions=DIMENSIONS if with_vectors else None
+    )
     collection.upsert(ids, vectors if with_vectors else None, tags=tags)
     return collection

@@ -30,8 +30,12 @@ def tags_by_id(collection):
 
 
 def test_every_form_gives_the_same_tags(client, name, write, tmp_path):
-    parquet.write_table(pa.table({"id": [1, 2], "tags": [["sky", "sea"], ["sky"]]}), tmp_path / "wide.parquet")
-    parquet.write_table(pa.table({"id": ["1", "1", "2"], "tag": ["sky", "sea", "sky"]}), tmp_path / "long.parquet")
+    parquet.write_table(
+        pa.table({"id": [1, 2], "tags": [["sky", "sea"], ["sky"]]}), tmp_path / "wide.parquet"
+    )
+    parquet.write_table(
+        pa.table({"id": ["1", "1", "2"], "tag": ["sky", "sea", "sky"]}), tmp_path / "long.parquet"
+    )
     lines = [{"id": 1, "tags": ["sky", "sea"]}, {"id": "2", "tag": "sky"}]
     forms = [
         (write("id,tag\n1,sky\n2,sky\n1,sea\n1,SKY\n", "long.csv"), {}),
@@ -53,7 +57,9 @@ def test_open_images_labels_keep_their_confidences_and_get_their_names(empty, wr
         "ImageID,Source,LabelName,Confidence\n"
         "0a,verification,/m/1,1\n0a,machine,/m/2,0.7\n0a,machine,/m/3,0.9\n0a,verification,/m/3,0\n"
     )
-    empty.tags.import_file(labels, names=write('/m/1,Tree\n/m/2,"Cat, tabby"\n/m/3,Dog\n', "names.csv"))
+    empty.tags.import_file(
+        labels, names=write('/m/1,Tree\n/m/2,"Cat, tabby"\n/m/3,Dog\n', "names.csv")
+    )
     assert [tuple(row.values()) for row in empty.tags.rows(details=True)] == [
         ("0a", "Tree", 1, "given"),
         ("0a", "Cat, tabby", 0.7, "given"),

@@ -18,7 +18,11 @@ from tests.servers import PATHWOOD, environment
 def run(server):
     def run(*arguments, code=0, stdin=None):
         result = CliRunner().invoke(
-            main, list(map(str, arguments)), stdin, {"PATHWOOD_ADDRESS": server.address}, catch_exceptions=False
+            main,
+            list(map(str, arguments)),
+            stdin,
+            {"PATHWOOD_ADDRESS": server.address},
+            catch_exceptions=False,
         )
         assert result.exit_code == code, result.output
         return result
@@ -62,9 +66,13 @@ def test_a_mistyped_folder_leaves_no_collection(run, name, tmp_path):
 
 def test_items_from_json_lines(run, ask, name):
     run("collections", "create", name, "--dimensions", 2)
-    lines = '{"id": "a", "vector": [1, 0], "metadata": {"price": 3}}\n{"id": "b", "vector": [0, 0]}\n'
+    lines = (
+        '{"id": "a", "vector": [1, 0], "metadata": {"price": 3}}\n{"id": "b", "vector": [0, 0]}\n'
+    )
     assert "all zeros" in run("items", "upsert", name, "-", stdin=lines, code=2).stderr
-    assert ask("items", "upsert", name, "-", "--on-error", "skip", stdin=lines, code=8)["added"] == 1
+    assert (
+        ask("items", "upsert", name, "-", "--on-error", "skip", stdin=lines, code=8)["added"] == 1
+    )
     assert ask("items", "get", name, "a")[0]["vector"] == [1, 0]
     assert ask("items", "count", name, "--filter", '{"price": {"$gt": 5}}') == {"count": 0}
     assert '{"price": 3}' in run("items", "list", name).stdout
@@ -87,14 +95,28 @@ def test_errors_have_their_own_exit_codes(run, animals):
 
 
 def test_a_session_step_by_step(run, ask, animals):
-    first = ask("sessions", "start", animals.name, "--item", "cat-0", "--method", "opf", "-o", "feedback=planned")
+    first = ask(
+        "sessions",
+        "start",
+        animals.name,
+        "--item",
+        "cat-0",
+        "--method",
+        "opf",
+        "-o",
+        "feedback=planned",
+    )
     session = first["session"]
     marks = ("-r", "cat-1", "-x", "dog-1", "--grade", "cat-2", "0.5", "--relevant-tag", "cat")
     second = ask("sessions", "mark", session, *marks)
     assert second["round"] == 1
-    stateless = ask("rank", animals.name, "--item", "cat-0", "--method", "opf", "-o", "feedback=planned", *marks)
+    stateless = ask(
+        "rank", animals.name, "--item", "cat-0", "--method", "opf", "-o", "feedback=planned", *marks
+    )
     assert stateless["results"] == second["results"]
-    rows = list(csv.DictReader(io.StringIO(run("sessions", "export", session, "--limit", 5).stdout)))
+    rows = list(
+        csv.DictReader(io.StringIO(run("sessions", "export", session, "--limit", 5).stdout))
+    )
     assert [row["id"] for row in rows[:3]] == ["cat-0", "cat-1", "cat-2"]
     assert {row["id"]: row["grade"] for row in rows[5:]} == {"dog-1": "-1.0", "cat": "1.0"}
     job = ask("sessions", "apply", session, "feline")
@@ -121,13 +143,18 @@ def test_classes_from_a_table(run, ask, animals, tmp_path):
     spread = ask("spread", animals.name, "--labels", labels, "--dry-run")
     assert {each["id"]: each["tag"] for each in spread["outcomes"]}["dog-9"] == "large"
     run("classifiers", "train", animals.name, "size", "--labels", labels)
-    assert ask("classifiers", "predict", animals.name, "size", "--item", "bee-9")[0]["label"] == "small"
+    assert (
+        ask("classifiers", "predict", animals.name, "size", "--item", "bee-9")[0]["label"]
+        == "small"
+    )
     run("classifiers", "delete", animals.name, "size")
     assert ask("classifiers", "list", animals.name) == []
 
 
 def test_tags_from_import_to_export(run, ask, name, tmp_path):
-    rows = [f"{n},{tag}" for n in range(20) for tag in (["=sky", "sea"] if n % 2 else ["cat", "sofa"])]
+    rows = [
+        f"{n},{tag}" for n in range(20) for tag in (["=sky", "sea"] if n % 2 else ["cat", "sofa"])
+    ]
     table = tmp_path / "tags.csv"
     table.write_text("\n".join(["id,tag", *rows, "new,sea"]))
     assert ask("tags", "import", name, table)["added"] == 21
@@ -142,7 +169,11 @@ def test_tags_from_import_to_export(run, ask, name, tmp_path):
     run("tags", "block", name, "cat", "sofa", "sea", "=sky")
     assert ask("tags", "rename", name, "=sky", "sky") == {"items_changed": 11}
     assert ask("tags", "merge", name, "sofa", "--into", "cat") == {"items_changed": 10}
-    assert {tag["name"]: tag["count"] for tag in ask("tags", "list", name)} == {"cat": 10, "sea": 11, "sky": 11}
+    assert {tag["name"]: tag["count"] for tag in ask("tags", "list", name)} == {
+        "cat": 10,
+        "sea": 11,
+        "sky": 11,
+    }
     table.write_text("id,tag\nghost,x\n")
     assert "no item matches 'ghost'\n1 rows unmatched" in run("tags", "import", name, table).stdout
 

@@ -107,7 +107,10 @@ def test_a_level_that_a_known_tag_implies_is_not_suggested(client, name):
     lists = [["Places|Hungary", "Places|Hungary|Budapest", "bridge"], ["bridge", "river"]] * 10
     collection.upsert(range(20), tags=lists)
     collection.train_tags("ease").wait()
-    assert tags_of(collection.suggest_tags(tags=["places | hungary | budapest"])) == ["bridge", "river"]
+    assert tags_of(collection.suggest_tags(tags=["places | hungary | budapest"])) == [
+        "bridge",
+        "river",
+    ]
 
 
 def test_scores_agree_with_suggestions(trained):
@@ -143,7 +146,8 @@ def test_a_diverging_or_cancelled_run_leaves_the_last_model_live(trained):
 
 
 @pytest.mark.parametrize(
-    ("lists", "cause"), [([], "is empty"), ([[], []], "no image has a tag"), ([["a"], ["a"]], "only one tag")]
+    ("lists", "cause"),
+    [([], "is empty"), ([[], []], "no image has a tag"), ([["a"], ["a"]], "only one tag")],
 )
 def test_nothing_to_learn_is_a_clear_error(client, name, lists, cause):
     collection = client.create_collection(name, encoder=None)
@@ -160,7 +164,10 @@ def test_bad_requests_are_refused_before_any_job(trained):
         (lambda: trained.train_tags("bpr", factors=0), "factors"),
         (lambda: trained.tags.complete(threshold=2), "from 0 to 1"),
         (lambda: trained.tags.complete(precision=0), "above 0"),
-        (lambda: trained.tags.review(accept=[("cat-1", "x")], reject=[("cat-1", "X")]), "both accepted and"),
+        (
+            lambda: trained.tags.review(accept=[("cat-1", "x")], reject=[("cat-1", "X")]),
+            "both accepted and",
+        ),
     ]:
         with pytest.raises(pathwood.InvalidArgument, match=cause):
             call()

@@ -61,10 +61,18 @@ def suggestion_costs(server: Server, name: str, images: int) -> Iterator[Sequenc
         request = tags_pb2.SuggestTagsRequest
         calls: dict[str, Callable[[pathwood.Item], object]] = {
             "An empty call": lambda _: health.Check(health_pb2.HealthCheckRequest()),
-            "For a list of tags": lambda item: stub.SuggestTags(request(collection=name, tags=item.tags, limit=5)),
-            "For a stored item": lambda item: stub.SuggestTags(request(collection=name, example=types_pb2.Example(item=item.id), limit=5)),
-            "For a list, by the Python client": lambda item: collection.suggest_tags(tags=item.tags, limit=5),
-            "For an item, by the Python client": lambda item: collection.suggest_tags(item=item, limit=5),
+            "For a list of tags": lambda item: stub.SuggestTags(
+                request(collection=name, tags=item.tags, limit=5)
+            ),
+            "For a stored item": lambda item: stub.SuggestTags(
+                request(collection=name, example=types_pb2.Example(item=item.id), limit=5)
+            ),
+            "For a list, by the Python client": lambda item: collection.suggest_tags(
+                tags=item.tags, limit=5
+            ),
+            "For an item, by the Python client": lambda item: collection.suggest_tags(
+                item=item, limit=5
+            ),
         }
         times: dict[str, list[float]] = {label: [] for label in calls}
         for start in range(0, len(items), 100):

@@ -11,7 +11,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_every_setting_is_documented():
-    documented = set(re.findall(r"^\| `PATHWOOD_(\w+)`", (ROOT / "docs/running.md").read_text(), re.M))
+    documented = set(
+        re.findall(r"^\| `PATHWOOD_(\w+)`", (ROOT / "docs/running.md").read_text(), re.M)
+    )
     assert documented == {name.upper() for name in Settings.model_fields}
 
 
@@ -27,4 +29,6 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+            ]

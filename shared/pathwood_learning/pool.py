@@ -37,6 +37,8 @@ class Pool:
     tag_counts: Indices
     """(tags,) how many items of the whole collection carry each tag."""
     collection_size: int
+    vocabulary_size: int
+    """How many distinct tags the whole collection has."""
     wording: Vector | None = None
     """(rows,) how well each row matches the query's words, from 0 to 1; None without words.
     Words also add one example, the mean of their best matches."""

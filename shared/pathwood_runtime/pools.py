@@ -38,6 +38,7 @@ def pack_pool(named: NamedPool) -> Iterator[index_pb2.PoolPiece]:
         tag_grades=pool.tag_grades.tolist(),
         tag_counts=pool.tag_counts.tolist(),
         collection_size=pool.collection_size,
+        vocabulary_size=pool.vocabulary_size,
         skipped_items=named.skipped_items,
         skipped_tags=named.skipped_tags,
     )
@@ -90,6 +91,7 @@ def unpack_pool(stream: Iterable[index_pb2.PoolPiece]) -> NamedPool:
         tag_grades=np.array(summary.tag_grades[:], np.float32),
         tag_counts=np.array(summary.tag_counts[:], np.intp),
         collection_size=summary.collection_size,
+        vocabulary_size=summary.vocabulary_size,
         wording=wording if len(wording) else None,
     )
     return NamedPool(

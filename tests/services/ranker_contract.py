@@ -39,6 +39,7 @@ def planted(grades, candidates=200, *, background=60, tags=2 * CLASSES, noise=0.
         tag_grades=np.zeros(tags, np.float32),
         tag_counts=carried[:, :tags].sum(axis=0).astype(np.intp),
         collection_size=len(rows),
+        vocabulary_size=tags,
     )
     return pool, classes[order]
 

@@ -1,4 +1,4 @@
-"""Tag models on the 4:1 split: hide a fifth of a collection's tags, train on the rest, find them."""
+"""Tag models on the 4:1 split: hide a fifth of the tags, train on the rest, and look for them."""
 
 import uuid
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from pathwood_learning.tag_metrics import RankingScores, ranking_scores, split_p
 
 
 class TagTrial:
-    """Models are trained on a temporary copy, so the collection and its live model are untouched."""
+    """Models are trained on a temporary copy, so the collection's own model is untouched."""
 
     def __init__(
         self, client: Client, collection: Collection, seed: int, sample: int | None

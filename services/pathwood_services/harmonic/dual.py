@@ -198,7 +198,7 @@ def _split_page(
     if options.keywords_only:
         return 0, asking.tags
     room = asking.items + asking.tags
-    vocabulary = int(np.count_nonzero(pool.tag_counts))
+    vocabulary = pool.vocabulary_size
     if options.mode is Mode.KEYWORDS_FIRST:
         wanted = room
     elif options.mode is Mode.IMAGES_FIRST:

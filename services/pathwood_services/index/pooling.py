@@ -104,6 +104,7 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
         tag_grades=np.array([evidence.tag_grades.get(c, 0) for c in columns.tolist()], np.float32),
         tag_counts=snapshot.tag_counts[columns],
         collection_size=len(snapshot.living),
+        vocabulary_size=int(np.count_nonzero(snapshot.tag_counts)),
         wording=None
         if wording is None
         else np.concatenate(

@@ -14,7 +14,7 @@ from pathwood_runtime.jobs.queue import UNFINISHED, VISIBLE_JOBS, describe_job, 
 from pathwood_runtime.servicer import HOURLY, Chore, Servicer
 from pathwood_services.jobs.sweeper import sweep
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 # A stream learns that its caller has gone only by sending.
 _HEARTBEAT_SECONDS = 5
 

@@ -56,7 +56,8 @@ def store_verdicts(
             != verdict.accepted
         ):
             raise InvalidArgument(
-                f"item {quote(verdict.id)}: tag {quote(name)} is both accepted and rejected; keep one"
+                f"item {quote(verdict.id)}: tag {quote(name)} is both accepted and rejected; "
+                "keep one"
             )
     rows = [
         {

@@ -59,7 +59,7 @@ class TagsServicer(Servicer):
                 if not chosen:
                     versions = ", ".join(str(row.version) for row in kept) or "none"
                     raise NotFound(
-                        f"there is no tag model {request.version}; the versions kept are: {versions}"
+                        f"there is no tag model {request.version}; those kept are: {versions}"
                     )
             else:
                 live = max((row.version for row in kept if row.live), default=0)

@@ -161,7 +161,8 @@ class Editor:
                     self._connection.execute(tags.delete().where(tags.c.id == row.id))
             elif remember:
                 raise InvalidArgument(
-                    f"{quote(merged)} is, or stands for, {quote(row.name)} itself; choose another target"
+                    f"{quote(merged)} is, or stands for, {quote(row.name)} itself; "
+                    "choose another target"
                 )
 
     def _moves(
@@ -171,7 +172,8 @@ class Editor:
         key = tag_key(name)
         if key in map(tag_key, ancestors(target)) and self._has_descendants(key):
             raise InvalidArgument(
-                f"{quote(target)} lies under {quote(name)}, which has other tags under it; move those one by one"
+                f"{quote(target)} lies under {quote(name)}, which has other tags under it; "
+                "move those one by one"
             )
         found = tags.select().where(_subtree(self._collection, key), tags.c.alias_of.is_(None))
         rows = self._connection.execute(found.order_by(sa.func.length(tags.c.key))).all()

@@ -248,8 +248,8 @@ class IndexServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Encode(self, request, context):
-        """Gives each example other than words its features, so that it can be kept and sent again
-        cheaply. Images and boxes are replaced by their features.
+        """Gives examples their features, so that they can be kept and sent again cheaply. Images and
+        boxes are replaced by them. Items, and words matched to tags, get them to fall back on.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -94,7 +94,9 @@ Global___Distance: _TypeAlias = Distance  # noqa: Y015
 
 @_typing.final
 class Mark(_message.Message):
-    """A judgement of one thing."""
+    """A judgement of one thing. An irrelevant mark on an exact copy of something relevant only hides
+    that copy.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -139,7 +139,7 @@ def test_a_session_in_a_terminal(run, client, animals):
 
 def test_classes_from_a_table(run, ask, animals, tmp_path):
     labels = tmp_path / "labels.csv"
-    labels.write_text("id,class\nant-1,small\nbee-1,small\ncat-1,large\ndog-1,large\n")
+    labels.write_text("id,class\nant-1,tiny\nbee-1,small\ncat-1,medium\ndog-1,large\n")
     spread = ask("spread", animals.name, "--labels", labels, "--dry-run")
     assert {each["id"]: each["tag"] for each in spread["outcomes"]}["dog-9"] == "large"
     run("classifiers", "train", animals.name, "size", "--labels", labels)

@@ -206,7 +206,10 @@ def test_the_queue_pages_through_equal_confidences(client, name):
 
 
 def test_a_target_precision_writes_only_the_likely_tags(trained):
-    job = trained.tags.complete(precision=0.8, dry_run=True).wait()
+    # Each list lacks one of its topic's tags, which validation has to count as a wrong guess.
+    with pytest.raises(pathwood.FailedPrecondition, match="never reached"):
+        trained.tags.complete(precision=0.95)
+    job = trained.tags.complete(precision=0.45, dry_run=True).wait()
     right = [each.tag in TOPICS[each.id[:3]] for each in job.outcomes()]
     assert len(right) >= 80
     assert np.mean(right) >= 0.75

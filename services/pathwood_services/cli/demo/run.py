@@ -53,7 +53,7 @@ def run_demo(output: Output, photos: Path | None, encoder: str, sheet: Path) -> 
     output.result(
         {"precision": means, "sheet": sheet},
         [
-            f"Mean of {len(queries)} searches. Precision is the share of the wanted class in as many places.",
+            f"Mean of {len(queries)} searches, in as many places as the wanted class has items:",
             *table([["round", "marks", "precision", ""], *rows]),
             f"Contact sheet of the search with the median start: {sheet}",
         ],

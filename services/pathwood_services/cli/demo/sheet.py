@@ -24,7 +24,8 @@ def contact_sheet(
         "RGB", (_MARGIN + columns * (_TILE + _GAP), _TITLE + len(rankings) * row_height), "white"
     )
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
-    title = f"The first {len(query.wanted)} places, in steps of {step}. The query is first; green is what the user wants."
+    title = f"The first {len(query.wanted)} places, in steps of {step}. "
+    title += "The query is first; green is what the user wants."
     pen.text((_MARGIN, 12), title, _INK, font)
     for number, ranking in enumerate(rankings):
         top = _TITLE + number * row_height

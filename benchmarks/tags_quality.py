@@ -40,6 +40,7 @@ IMPLICIT_GRID = list(itertools.product((32, 128), (0.01, 0.05), (0.01, 0.05), (2
 POPULARITY_WEIGHTS = 0.1, 0.25, 0.5, 0.75, 1, 1.5
 FUNKSVD_GRID = list(itertools.product((0.005, 0.02), (0.05, 0.2)))
 """Learning rate and regularisation."""
+BANDS = 0.1, 0.3, 0.5, 0.7, 1.01
 
 Setting = TypeVar("Setting")
 
@@ -202,12 +203,8 @@ def unseen_rows(
     completer = fit(given, Options(), embeddings[learned], names[words])
     chances = completer.confidences(nothing_like(truth), embeddings[tested])[:, ::5]
     right = truth[:, ::5].toarray()
-    yield [
-        right.shape[1],
-        roc_auc_score(right, chances),
-        float(chances.mean()),
-        float(right.mean()),
-    ]
+    auc = roc_auc_score(right, chances)
+    yield [right.shape[1], float(auc), float(chances.mean()), float(right.mean())]
 
 
 def calibration_rows(
@@ -218,21 +215,17 @@ def calibration_rows(
     learned, seen = (None, None) if embeddings is None else (embeddings[~new], embeddings[new])
     completer = fit(tags[~new], Options(), learned)
     draws = np.random.default_rng(1).random(tags[new].nnz)
-    for lost in (0.2, 0.5) if embeddings is None else (0.2, 0.5, 1):
+    conditions = [(0.2, "all"), (0.2, "incomplete"), (0.5, "all")]
+    for lost, lists in conditions if embeddings is None else [*conditions, (1, "all")]:
         known, hidden = hide(tags[new], draws < lost)
-        chances, right = completer.confidences(known, seen), hidden.toarray()
-        cells = []
-        for low, high in itertools.pairwise((0.1, 0.3, 0.5, 0.7, 1.01)):
-            among = (chances >= low) & (chances < high)
-            cells.append(
-                share_of(right, among, f"{chances[among].sum() / max(among.sum(), 1):.2f}: ")
-            )
-        cells.append(share_of(right, chances >= completer.threshold_for(0.7)))
-        yield [name, f"{lost:.0%}", *cells]
-
-
-def share_of(right: Matrix, among: np.ndarray, prefix: str = "") -> str:
-    return f"{prefix}{right[among].mean():.2f} of {among.sum()}" if among.any() else "none"
+        counted = (np.diff(hidden.indptr) > 0) | (lists == "all")
+        chances, right = completer.confidences(known, seen)[counted], hidden[counted].toarray()
+        bands = [(chances >= low) & (chances < high) for low, high in itertools.pairwise(BANDS)]
+        cells = [
+            f"{chances[among].mean():.2f}: {right[among].mean():.2f}" if among.any() else "none"
+            for among in (*bands, chances >= completer.threshold_for(0.7))
+        ]
+        yield [name, f"{lost:.0%}", lists, *cells]
 
 
 def wrong_tag_row(name: str, tags: SparseMatrix, embeddings: Matrix | None) -> list[object]:
@@ -281,15 +274,7 @@ def main() -> None:
     if "calibration" in wanted:
         print_table(
             "Mean confidence: share that was right",
-            [
-                "Set",
-                "Tags lost",
-                "0.1 to 0.3",
-                "0.3 to 0.5",
-                "0.5 to 0.7",
-                "Over 0.7",
-                "Target 0.7",
-            ],
+            ["Set", "Tags lost", "Lists", *(f"From {low}" for low in BANDS[:-1]), "Target 0.7"],
             itertools.chain.from_iterable(itertools.starmap(calibration_rows, pictured)),
         )
     if "support" in wanted:

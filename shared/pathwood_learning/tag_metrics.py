@@ -69,7 +69,7 @@ def ranking_scores(scorer: Scorer, split: Split) -> RankingScores:
         hidden, known = split.hidden[rows], split.known[rows]
         counts = np.diff(hidden.indptr)
         owner = np.repeat(np.arange(len(rows)), counts)
-        above, through = _places(scorer(rows), known, owner, hidden.indices)
+        above, through = _places(scorer(rows), known, owner, hidden.indices.astype(np.intp))
         tied = through - above
         hits = np.bincount(owner, (through.clip(max=CUTOFF) - above.clip(max=CUTOFF)) / tied)
         gain = np.bincount(owner, (gain_before[through] - gain_before[above]) / tied)

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from pathwood_learning.arrays import Indices, Matrix, SparseMatrix, Vector
 from pathwood_learning.tag_metrics import row_batches
-from pathwood_services.tags.blend import Experts, Sight, Signal
+from pathwood_services.tags.blend import Experts, Sight, Signal, Situation
 from pathwood_services.tags.calibration import PRECISION_STEPS, UNREACHABLE, Calibration
 from pathwood_services.tags.experts import Factors, Landmarks, Links, Names, Pixels, TagLists
 
+_WITH_PIXELS = Situation.TAGS | Situation.PIXELS
 _METRIC = "metric."
 _Part = TypeVar("_Part", Links, Factors, Landmarks, Pixels, Names, Calibration)
 
@@ -68,7 +69,7 @@ class Completer:
         odds = self._log_odds(TagLists(np.array([0, len(known)]), known), sight)[0]
         odds[excluded] = -np.inf
         best = _best(odds, limit)
-        weights = self.calibration.weights[3 if sight.pictured[0] else 1]
+        weights = self.calibration.weights[_WITH_PIXELS if sight.pictured[0] else Situation.TAGS]
         reasons = self.experts.reasons(known, best, weights)
         return list(map(Suggestion, best.tolist(), _chances(odds[best]).tolist(), reasons))
 

@@ -8,7 +8,7 @@ coefficients of a hundred landmarks, where a Gaussian kernel would read those of
 import numpy as np
 from scipy import linalg, sparse
 
-from pathwood_learning.arrays import Indices, Matrix, Vector, unit
+from pathwood_learning.arrays import Indices, Matrix, unit
 from pathwood_learning.tag_metrics import row_batches
 from pathwood_services.tags.experts import Landmarks, Names, Pixels
 from pathwood_services.tags.lessons import Lessons, Report
@@ -32,7 +32,7 @@ class PixelRegression:
         self._images = embeddings[lessons.rows[pictured]]
         self.landmarks = _place_landmarks(self._images[:_LANDMARKS])
         # Encoders differ in how far apart they put images, so the spread is the unit of length.
-        spread = np.linalg.norm(self._images[:_LANDMARKS].std(axis=0))
+        spread = float(np.linalg.norm(self._images[:_LANDMARKS].std(axis=0)))
         self._gain = np.float32(_LINEAR_WEIGHT / max(spread, 0.01))
         self._columns = lessons.commonest(_MOST_TAGS)
         carriers = lessons.carriers[self._columns]
@@ -74,10 +74,10 @@ class PixelRegression:
         return np.hstack([nearness, self._gain * centred, np.ones((len(rows), 1), np.float32)])
 
     def _pixels(self, factor: Matrix) -> Pixels:
-        solved = linalg.cho_solve((factor, False), self._moments, check_finite=False)
-        solved = np.ascontiguousarray(solved * self._boosts, np.float32)
+        plain = linalg.cho_solve((factor, False), self._moments, check_finite=False)
+        solved = np.ascontiguousarray(plain * self._boosts, np.float32)
         count = len(self.landmarks.directions)
-        leverages: Vector = np.zeros(count, np.float32)
+        leverages = np.zeros(count, np.float32)
         return Pixels(
             self._columns, solved[-1], self._gain * solved[count:-1], solved[:count], leverages
         )

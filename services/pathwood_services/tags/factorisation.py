@@ -46,6 +46,9 @@ class Descent:
 class Factorisation:
     """BPR if `pairwise_loss`, else FunkSVD."""
 
+    # The vectors lengthen as they train, so many more epochs would outgrow their calibration.
+    growth = 1.25
+
     def __init__(
         self, lessons: Lessons, descent: Descent, seed: int, threads: Executor, pairwise_loss: bool
     ) -> None:

@@ -27,6 +27,7 @@ _RECENCY = 5
 
 class Network:
     first_check = 5
+    growth = 2.0
 
     def __init__(self, lessons: Lessons, descent: Descent, seed: int) -> None:
         self.epochs = self._next = 0

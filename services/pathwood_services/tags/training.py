@@ -115,6 +115,8 @@ class _Stepwise(Protocol):
     epochs: int
     first_check: int
     """The epochs that it needs before validation can tell anything."""
+    growth: float
+    """The epochs in all, as a multiple of those run before the held-out images are let in."""
 
     def study(self, lessons: Lessons) -> None: ...
     def run_epoch(self, report: Report) -> None: ...
@@ -233,7 +235,7 @@ class _Training:
     def _add_factors(
         self, trial: Experts, final: Experts, report: Report
     ) -> tuple[Experts, Experts]:
-        """Run epochs until validation stops improving, and then a quarter as many on all images."""
+        """Run epochs until validation stops improving, and then more on all images."""
         options = self._options
         settings = {field.name: getattr(options, field.name) for field in fields(Descent)}
         descent = replace(
@@ -251,7 +253,7 @@ class _Training:
             while (done := learner.epochs) < epochs:
                 learner.run_epoch(part(report, done / descent.epochs, (done + 1) / descent.epochs))
 
-        most = max(1, descent.epochs * 4 // 5)
+        most = max(1, int(descent.epochs / learner.growth))
         check, least, misses = learner.first_check, math.inf, 0
         while check < most and misses < 2:
             run_until(check)
@@ -262,7 +264,7 @@ class _Training:
             run_until(most)
         trial = replace(trial, factors=learner.expert())
         learner.study(self._all)
-        run_until(min(descent.epochs, math.ceil(learner.epochs * 5 / 4)))
+        run_until(min(descent.epochs, math.ceil(learner.epochs * learner.growth)))
         self._metrics["epochs"] = learner.epochs
         return trial, replace(final, factors=learner.expert())
 

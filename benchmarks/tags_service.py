@@ -46,7 +46,7 @@ def grow(client: pathwood.Client, folder: Path, images: int) -> Sequence[object]
     seconds = [
         timed(lambda: collection.tags.import_file(table)),
         timed(lambda: jobs.append(collection.train_tags().wait())),
-        timed(lambda: jobs.append(collection.tags.complete().wait())),
+        timed(lambda: jobs.append(collection.tags.complete(threshold=0.1).wait())),
     ]
     epochs, written = int(jobs[0].metrics["epochs"]), jobs[1].counts.get("tagged", 0)
     return [f"{images:,}", *(f"{each:.1f}" for each in seconds), epochs, f"{written:,}"]

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, Unpack
 
 from numpy.typing import ArrayLike, NDArray
@@ -30,7 +31,6 @@ from pathwood.upserts import Batches, Columns
 from pathwood.v1 import harmonic_pb2, opf_pb2, ranking_pb2, sessions_pb2, tags_pb2
 from pathwood.v1 import index_pb2 as pb
 
-_IDS_AT_ONCE = 2500
 _CLASSIFIED_AT_ONCE = 128
 
 
@@ -120,7 +120,7 @@ class Collection:
         """Items in the order asked. Raises NotFound if one is missing."""
         return [
             item
-            for some in _slices(as_ids(ids), _IDS_AT_ONCE)
+            for some in wire.slices(as_ids(ids))
             for reply in self._index.GetItems(
                 pb.GetItemsRequest(collection=self.name, ids=some, with_vectors=vectors)
             )
@@ -146,11 +146,11 @@ class Collection:
 
     def delete(self, ids: Ids, *, missing_ok: bool = False) -> int:
         """Delete items and count them. An id that never existed raises, unless `missing_ok`."""
-        requests = [
-            pb.DeleteItemsRequest(collection=self.name, ids=some, missing_ok=missing_ok)
-            for some in _slices(as_ids(ids), _IDS_AT_ONCE)
-        ]
-        return sum(self._index.DeleteItems(request).count for request in requests)
+        batches = list(wire.slices(as_ids(ids)))
+        request = partial(pb.DeleteItemsRequest, collection=self.name, missing_ok=missing_ok)
+        for some in batches[1:]:
+            self._index.DeleteItems(request(ids=some, validate_only=True))
+        return sum(self._index.DeleteItems(request(ids=some)).count for some in batches)
 
     def image(self, item: Id, *, original: bool = False) -> bytes:
         """An item's preview, as a JPEG, or its file if the collection keeps those."""
@@ -324,7 +324,7 @@ class Collection:
         queries.check_arguments(examples, ExampleArguments)
         requests = (
             opf_pb2.ClassifyRequest(collection=self.name, name=name, examples=some)
-            for some in _slices(self._writer.examples(examples), _CLASSIFIED_AT_ONCE)
+            for some in wire.slices(self._writer.examples(examples), _CLASSIFIED_AT_ONCE)
         )
         replies = map(self._connection.opf.Classify, requests)
         return [
@@ -346,7 +346,3 @@ class Collection:
         self._connection.opf.DeleteClassifier(
             opf_pb2.DeleteClassifierRequest(collection=self.name, name=name)
         )
-
-
-def _slices(values: list[Any], size: int) -> Iterator[list[Any]]:
-    return (values[start : start + size] for start in range(0, len(values), size))

@@ -33,7 +33,7 @@ class Connection:
     def __init__(
         self, address: str, api_key: str | None, timeout: float | None, services: Mapping[str, str]
     ) -> None:
-        for unknown in services.keys() - set(SERVICES):
+        if unknown := min(services.keys() - set(SERVICES), default=None):
             raise InvalidArgument(
                 f"there is no service {quote(unknown)}; choose from {', '.join(SERVICES)}"
             )

@@ -8,7 +8,7 @@ import hashlib
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,7 @@ from pathwood.tables import IdMatcher, read_metadata, read_tags
 from pathwood.upserts import annotate
 from pathwood.v1 import index_pb2, types_pb2
 
+_COMPARED_FILES = 20
 _BATCH_FILES = 1000
 _BATCH_UPLOADS = range(2, 33)
 _BATCH_BYTES = 16 << 20
@@ -127,10 +128,12 @@ class Ingest:
             ):
                 gone.setdefault(item.checksum, []).append(item.id)
 
+        origins = {self._source, "", *self._earlier_places(known)}
+
         def steps() -> Iterator[_Step]:
             for item_id, path in listing.images.items():
                 try:
-                    yield self._step(item_id, path, limits, known.get(item_id), gone)
+                    yield self._step(item_id, path, limits, known.get(item_id), gone, origins)
                 except InvalidArgument as error:
                     yield _Step(index_pb2.IngestFile(id=item_id, failure=str(error)))
             for name, problem in listing.failures.items():
@@ -143,6 +146,19 @@ class Ingest:
         pruned = sum(map(len, gone.values())) if self._prune else 0
         return len(listing.images) + len(listing.failures) + len(self._skipped) + pruned, steps()
 
+    def _earlier_places(self, known: Mapping[str, tuple[str, str]]) -> Iterator[str]:
+        """The other sources that are this folder before it moved, since most files are the same."""
+        by_source: dict[str, list[str]] = {}
+        for item_id, (_, source) in known.items():
+            if source != self._source:
+                by_source.setdefault(source, []).append(item_id)
+        for source, ids in by_source.items():
+            sample = ids[:: len(ids) // _COMPARED_FILES + 1]
+            if 2 * sum(
+                _checksum(self._listing.images[each]) == known[each][0] for each in sample
+            ) >= len(sample):
+                yield source
+
     def _step(
         self,
         item_id: str,
@@ -150,6 +166,7 @@ class Ingest:
         limits: index_pb2.ItemLimits,
         known: tuple[str, str] | None,
         gone: dict[str, list[str]],
+        origins: Set[str],
     ) -> _Step:
         file = index_pb2.IngestFile(id=item_id)
         annotate(file, self._tags.get(item_id), self._metadata.get(item_id), limits)
@@ -162,15 +179,18 @@ class Ingest:
             # Of several identical files that are gone, the one with the same name moved here.
             file.same_as = max(copies, key=lambda copy: Path(copy).name == path.name)
             copies.remove(file.same_as)
-        elif (
-            source not in ("", self._source)
-            and Path(source, item_id.removeprefix(self._prefix)).exists()
-        ):
+        elif source not in origins:
             raise InvalidArgument(
                 f"file {quote(item_id)}: that id belongs to a different image, from {source}; "
                 "ingest this folder with a prefix, or delete that item first"
             )
         return _Step(file, None if file.same_as else data)
+
+
+def _checksum(path: Path) -> str | None:
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
 
 
 def _foresee(step: _Step, stored: dict[str, Item], source: str) -> Outcome:

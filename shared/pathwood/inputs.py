@@ -68,6 +68,12 @@ def as_count(value: int, name: str, least: int = 1) -> int:
     return min(int(value), 2**32 - 1)
 
 
+def as_number(value: object, name: str) -> float:
+    if not isinstance(value, int | float | np.number):
+        raise InvalidArgument(f"{name} is {quote(value)}; give a number")
+    return float(value)
+
+
 def read_file(path: PathLike, limits: index_pb2.ItemLimits, subject: str) -> bytes:
     try:
         rules.check_image_size(Path(path).stat().st_size, subject, limits)

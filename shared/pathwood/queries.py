@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict, TypeVar
 
+import numpy as np
 from google.protobuf.message import Message
 from numpy.typing import ArrayLike
 
@@ -20,6 +21,7 @@ from pathwood.inputs import (
     as_id,
     as_ids,
     as_list,
+    as_number,
     image_bytes,
 )
 from pathwood.v1 import index_pb2, ranking_pb2, types_pb2
@@ -91,7 +93,7 @@ class QueryWriter:
             filter=pack_filter(arguments.get("filter")),
         )
         if (collapse := arguments.get("collapse")) not in (None, False):
-            query.collapse_at = NEAR_COPY if collapse is True else float(collapse or 0)
+            query.collapse_at = NEAR_COPY if collapse is True else as_number(collapse, "collapse")
         return query
 
     def examples(self, arguments: ExampleArguments) -> list[types_pb2.Example]:
@@ -120,7 +122,11 @@ class QueryWriter:
                 ranking_pb2.Mark(tag=rules.clean_tag(tag, "a mark"), grade=grade)
                 for tag in as_list(tags)
             ]
-        return marks + [self._mark(*pair) for pair in (arguments.get("grades") or {}).items()]
+        graded = (arguments.get("grades") or {}).items()
+        return marks + [
+            self._mark(item, as_number(grade, f"the grade of {quote(item)}"))
+            for item, grade in graded
+        ]
 
     def image(self, image: ImageLike, room: int) -> types_pb2.Image:
         data = image_bytes(image, self._collection.limits)
@@ -130,6 +136,8 @@ class QueryWriter:
         return types_pb2.Image(upload=types_pb2.UploadRange(upload=upload, size=len(data)))
 
     def _example(self, example: Example, room: int) -> types_pb2.Example:
+        if not isinstance(example, Example):
+            raise InvalidArgument("examples= takes pathwood.Example objects; for ids, use item=")
         given = (example.item, example.vector, example.image, example.text)
         if sum(each is not None for each in given) != 1:
             raise InvalidArgument("an Example takes exactly one of item, vector, image and text")
@@ -145,11 +153,13 @@ class QueryWriter:
             if len(example.box) != 4:
                 raise InvalidArgument("a box is four numbers: left, top, right and bottom")
             box = message.box
-            box.left, box.top, box.right, box.bottom = example.box
+            box.left, box.top, box.right, box.bottom = (
+                as_number(side, "a side of the box") for side in example.box
+            )
         return message
 
     def _mark(self, target: Any, grade: float) -> ranking_pb2.Mark:
-        if isinstance(target, ID_TYPES):
+        if isinstance(target, ID_TYPES) or np.isscalar(target):
             return ranking_pb2.Mark(item=as_ids(as_id(target))[0], grade=grade)
         return ranking_pb2.Mark(vector=self._vector(target, "a marked vector"), grade=grade)
 
@@ -200,6 +210,10 @@ def pack_shape(
 
 
 def pack_labels(labels: Mapping[str, str] | None, tags: Iterable[str] | None) -> types_pb2.Labels:
+    if not isinstance(labels, Mapping | None):
+        raise InvalidArgument(
+            "labels must be a dict of id and class; for tags as classes, use tags="
+        )
     items = {
         as_id(item): rules.clean_tag(label, f"item {quote(item)}")
         for item, label in (labels or {}).items()

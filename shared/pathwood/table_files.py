@@ -113,16 +113,27 @@ def _records(name: str, text: str, delimiter: str, first: int) -> Iterator[tuple
 
 def _find_header(name: str, text: str) -> tuple[str, int, int]:
     """The delimiter, the header's line and the position of the ids in it."""
+    above: list[str] = []
     for number, line in enumerate(text.split("\n", _ROWS_ABOVE_HEADER)[:_ROWS_ABOVE_HEADER], 1):
         for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
-            cells = next(
-                csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), []
-            )
-            if (id_column := _id_column(cells)) is not None and sum(
-                bool(cell.strip()) for cell in cells
-            ) > 1:
+            cells = _cells(line, delimiter)
+            if (id_column := _id_column(cells)) is None or _filled(cells) < 2:
+                continue
+            # Under rows as wide as itself, "path" or "image" is more likely a tag than a heading.
+            if cells[id_column].strip().casefold() == "id" or all(
+                _filled(_cells(each, delimiter)) < _filled(cells) for each in above
+            ):
                 return delimiter, number, id_column
+        above.append(line)
     raise table_error(name, 'it has no header row with an "id" column and another, such as id,tag')
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 def _check_headings(name: str, headings: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ from pathwood.errors import InvalidArgument, quote
 from pathwood.inputs import PathLike
 from pathwood.table_files import Row, Table, read_table, table_error
 
-_TAG_HEADINGS = ("tag", "tags", "keyword", "keywords", "label", "labels", "labelname", "class")
+_TAG_HEADING = re.compile(r"(tag|keyword|label|labelname|class)s?[ _]?[0-9]*")
 # Leading zeros and long runs of digits mark a code, such as 007 or a barcode, and not an amount.
 _NUMBER = re.compile(
     r"[-+]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+][0-9]{1,2})?"
@@ -25,12 +25,18 @@ _BOOLEANS = {"true": True, "false": False}
 _NO_VALUE = re.compile(r"-|n/?a|nan|none|null|[-+]?inf(?:inity)?|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 
 
+class _BadRow(Exception):
+    """A fault in one row, which says nothing about how to read the others."""
+
+
 class WeightedTags(NamedTuple):
     """By the table's ids."""
 
     tags: dict[str, dict[str, float]]
     """Each tag's confidence; 0 means checked and absent."""
     rows: Counter[str]
+    problems: dict[str, InvalidArgument]
+    """Why an id's rows cannot be used."""
 
 
 def read_weighted_tags(
@@ -46,27 +52,44 @@ def read_weighted_tags(
     """
     table = read_table(path, None if header else ["id", "tags"])
     by_fold = {heading.casefold(): heading for heading in table.headings}
-    confidence_heading = by_fold.pop("confidence", "")
-    known = [by_fold[each] for each in _TAG_HEADINGS if each in by_fold] or list(by_fold.values())
-    if not known or (len(known) > 1 and known[0].casefold() not in _TAG_HEADINGS):
-        raise table.error('it has no "tag" column')
-    # In JSON Lines, one row may say "tag" and the next "tags".
-    headings = [
-        each for each in known if each.casefold().rstrip("s") == known[0].casefold().rstrip("s")
-    ]
-    found = WeightedTags({}, Counter())
+    confidence_heading, state_heading = by_fold.pop("confidence", ""), by_fold.pop("state", "")
+    headings = _tag_headings(table, by_fold)
+    found = WeightedTags({}, Counter(), {})
     for row in table.rows:
         own = found.tags.setdefault(row.id, {})
         found.rows[row.id] += 1
-        confidence = _confidence(table, row, confidence_heading) if confidence_heading else 1.0
-        for heading in headings:
-            for tag in _tags_in(table, row, heading, separator):
+        # An export lists machine tags as such. Nobody has given them.
+        if state_heading and row.cells.get(state_heading) == "machine":
+            continue
+        try:
+            confidence = _confidence(row, confidence_heading) if confidence_heading else 1.0
+            for tag in [
+                tag for heading in headings for tag in _tags_in(table, row, heading, separator)
+            ]:
                 # A person's check that a label is absent outweighs a machine's guess.
                 earlier = own.get(tag, confidence)
                 own[sys.intern(tag)] = max(earlier, confidence) if earlier and confidence else 0.0
+        except _BadRow as bad:
+            found.problems.setdefault(row.id, table.error(str(bad), row))
     if names is not None:
         _apply_names(found.tags, names)
     return found
+
+
+def _tag_headings(table: Table, by_fold: dict[str, str]) -> list[str]:
+    """ "tag", "tags", "tag 1", "tag 2"; or else the one other column that could hold tags."""
+    kinds: dict[str, list[str]] = {}
+    for folded, heading in by_fold.items():
+        if kind := _TAG_HEADING.fullmatch(folded):
+            kinds.setdefault(kind[1], []).append(heading)
+    candidates = (
+        [kinds["tag"]]
+        if "tag" in kinds
+        else [*kinds.values()] or [[each] for each in by_fold.values()]
+    )
+    if len(candidates) != 1:
+        raise table.error('it has no "tag" column; give that heading to the one with the tags')
+    return candidates[0]
 
 
 def _tags_in(table: Table, row: Row, heading: str, separator: str | None) -> list[str]:
@@ -74,7 +97,7 @@ def _tags_in(table: Table, row: Row, heading: str, separator: str | None) -> lis
     if not isinstance(cell, str):
         parts = cell if isinstance(cell, list) else [cell]
         if not all(type(part) in (str, int) for part in parts):
-            raise table.error(f"{quote(cell)} is neither a tag nor a list of tags", row)
+            raise _BadRow(f"{quote(cell)} is neither a tag nor a list of tags")
     elif "\n" in cell and separator != "\n":
         raise table.error(
             "a tag runs over several lines; look for a quote that is never closed", row
@@ -92,7 +115,7 @@ def _tags_in(table: Table, row: Row, heading: str, separator: str | None) -> lis
     return [tag for part in parts if (tag := str(part).strip())]
 
 
-def _confidence(table: Table, row: Row, heading: str) -> float:
+def _confidence(row: Row, heading: str) -> float:
     cell = row.cells.get(heading, 1)
     try:
         # Between 0 and 1, a comma can only mark decimals.
@@ -100,14 +123,17 @@ def _confidence(table: Table, row: Row, heading: str) -> float:
     except ValueError:
         confidence = -1
     if not 0 <= confidence <= 1:
-        raise table.error(f"the confidence {quote(cell)} is not a number from 0 to 1", row)
+        raise _BadRow(f"the confidence {quote(cell)} is not a number from 0 to 1")
     return confidence
 
 
 def _apply_names(tags: dict[str, dict[str, float]], path: PathLike) -> None:
     names = {
-        row.id: row.cells.get("name", row.id) for row in read_table(path, ["code", "name"]).rows
+        row.id: str(row.cells.get("name", row.id))
+        for row in read_table(path, ["code", "name"]).rows
     }
+    if tags and not any(code in names for own in tags.values() for code in own):
+        raise table_error(os.fspath(path), "it names none of the labels; give it rows of code,name")
     for row_id, by_code in tags.items():
         named = tags[row_id] = {}
         for code, confidence in by_code.items():
@@ -117,7 +143,9 @@ def _apply_names(tags: dict[str, dict[str, float]], path: PathLike) -> None:
 
 def read_tags(path: PathLike, separator: str | None = None) -> dict[str, list[str]]:
     """The tags that apply, by the table's ids."""
-    weighted = read_weighted_tags(path, separator).tags
+    weighted, _, problems = read_weighted_tags(path, separator)
+    if problems:
+        raise next(iter(problems.values()))
     return {
         row_id: [tag for tag, confidence in own.items() if confidence]
         for row_id, own in weighted.items()

@@ -1,4 +1,4 @@
-"""Sending a table of tags: match its ids, check every row, then send batches."""
+"""Sending a table of tags: match its ids, then send batches of the sound items."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathwood import rules, wire
 from pathwood.connection import Connection
 from pathwood.errors import InvalidArgument, quote
+from pathwood.results import Outcome
 from pathwood.tables import IdMatcher, WeightedTags
 from pathwood.v1 import index_pb2, tags_pb2
 
@@ -22,6 +23,8 @@ class Imported:
     unmatched_rows: int = 0
     unmatched: list[str] = field(default_factory=list)
     """The ids in those rows."""
+    failures: list[Outcome] = field(default_factory=list)
+    """Items with a bad row, which keep the tags that they had."""
 
 
 def import_tags(
@@ -44,14 +47,15 @@ def import_tags(
     by_item: dict[str, Mapping[str, float]] = {}
     for table_id, tags in table.tags.items():
         item_id = matcher.match(table_id) or (table_id if create_items else None)
-        if item_id is None:
+        if table_id in table.problems:
+            done.failures.append(Outcome(table_id, "failed", str(table.problems[table_id])))
+        elif item_id is None:
             done.unmatched.append(table_id)
             done.unmatched_rows += table.rows[table_id]
         else:
             by_item[item_id] = {**by_item[item_id], **tags} if item_id in by_item else tags
-    # Serialised, a million items take a tenth of the memory.
-    for batch in list(_batches(collection, by_item)):
-        reply = connection.tags.ImportTags(tags_pb2.ImportTagsRequest.FromString(batch))
+    for batch in _batches(collection, by_item, done.failures):
+        reply = connection.tags.ImportTags(batch)
         done.added += reply.added
         done.updated += reply.updated
         done.unchanged += reply.unchanged
@@ -59,16 +63,22 @@ def import_tags(
 
 
 def _batches(
-    collection: index_pb2.Collection, by_item: Mapping[str, Mapping[str, float]]
-) -> Iterator[bytes]:
+    collection: index_pb2.Collection,
+    by_item: Mapping[str, Mapping[str, float]],
+    failures: list[Outcome],
+) -> Iterator[tags_pb2.ImportTagsRequest]:
     limits = collection.limits
     request, size = tags_pb2.ImportTagsRequest(collection=collection.name), 0
     for item_id, given in by_item.items():
-        rules.check_id(item_id)
-        tags = rules.clean_weighted_tags(given.items(), f"item {quote(item_id)}", limits)
+        try:
+            rules.check_id(item_id)
+            tags = rules.clean_weighted_tags(given.items(), f"item {quote(item_id)}", limits)
+        except InvalidArgument as error:
+            failures.append(Outcome(item_id, "failed", str(error)))
+            continue
         size += request.items.add(id=item_id, tags=tags, confidences=tags.values()).ByteSize()
         if size >= wire.MESSAGE_BYTES or len(request.items) == _BATCH_ITEMS:
-            yield request.SerializeToString()
+            yield request
             request, size = tags_pb2.ImportTagsRequest(collection=collection.name), 0
     if request.items:
-        yield request.SerializeToString()
+        yield request

@@ -11,13 +11,14 @@ from pathwood import rules, wire
 from pathwood.connection import Connection, pages
 from pathwood.errors import InvalidArgument, quote
 from pathwood.exports import write_table
-from pathwood.inputs import Id, Ids, PathLike, as_count, as_ids, as_list
+from pathwood.inputs import Id, Ids, PathLike, as_count, as_ids, as_list, as_number
 from pathwood.job import Job
 from pathwood.tables import WeightedTags, read_weighted_tags
 from pathwood.tag_imports import Imported, import_tags
 from pathwood.v1 import index_pb2
 from pathwood.v1 import tags_pb2 as pb
 
+_VERDICTS_AT_ONCE = 5000
 _KINDS = wire.enum_names(pb.TagModelKind.DESCRIPTOR)
 _STATES = wire.enum_names(pb.TagState.DESCRIPTOR)
 
@@ -219,9 +220,9 @@ class Tags:
             collection=self._name, limit=as_count(limit, "limit"), dry_run=dry_run
         )
         if threshold is not None:
-            request.threshold = threshold
+            request.threshold = as_number(threshold, "threshold")
         if precision is not None:
-            request.precision = precision
+            request.precision = as_number(precision, "precision")
         return Job(self._connection, self._stub.CompleteTags(request))
 
     def review_queue(self, tag: str | None = None) -> Iterator[ItemTag]:
@@ -240,9 +241,10 @@ class Tags:
             *(_verdict(pair, True) for pair in accept),
             *(_verdict(pair, False) for pair in reject),
         ]
-        return self._stub.ReviewTags(
-            pb.ReviewTagsRequest(collection=self._name, verdicts=verdicts)
-        ).count
+        # Sorted, so that verdicts that contradict each other meet in one batch.
+        batches = wire.slices(sorted(verdicts, key=lambda verdict: verdict.id), _VERDICTS_AT_ONCE)
+        requests = (pb.ReviewTagsRequest(collection=self._name, verdicts=some) for some in batches)
+        return sum(self._stub.ReviewTags(request).count for request in requests)
 
     def doubtful(self, limit: int = 100) -> list[ItemTag]:
         """The given tags that the model least believes, the worst first. Waits for a job."""

@@ -2,8 +2,8 @@
 
 import datetime
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from google.protobuf import struct_pb2
@@ -15,9 +15,19 @@ from pathwood.v1 import types_pb2
 MESSAGE_BYTES = 3 << 20
 """What one message should carry at most, to stay under gRPC's default limit of 4 MiB."""
 
+IDS_AT_ONCE = 2500
+"""That many of the longest ids fit one message."""
+
+T = TypeVar("T")
+
 _EXACT_INTEGERS = 2**53
 # Protobuf parses 100 levels of messages. An object takes three of them, and a list two.
 _STRUCT_LEVELS = 90
+
+
+def slices(values: Sequence[T], size: int = IDS_AT_ONCE) -> Iterator[Sequence[T]]:
+    """Cut a sequence, by default into pieces that fit one message or one statement's IN list."""
+    return (values[start : start + size] for start in range(0, len(values), size))
 
 
 def fill_matrix(matrix: types_pb2.Matrix, rows: NDArray[np.floating]) -> None:

@@ -15,17 +15,21 @@ from alembic.config import Config
 from filelock import FileLock
 from google.protobuf.message import Message
 
-from pathwood.errors import FailedPrecondition, InvalidArgument, ResourceExhausted, quote
+from pathwood.errors import (
+    FailedPrecondition,
+    InvalidArgument,
+    ResourceExhausted,
+    Unavailable,
+    quote,
+)
 
 Reply = TypeVar("Reply", bound=Message)
-T = TypeVar("T")
 
 NOW = (sa.func.julianday("now", type_=sa.Float) - 2440587.5) * 86400.0
 """Seconds since 1970 on the database's clock, which all processes share."""
 
 _BUSY_SECONDS = 60
 _REPLY_SECONDS = 24 * 3600
-_PARAMETERS = 5000
 
 
 def replies_table(schema: sa.MetaData, name: str) -> sa.Table:
@@ -38,11 +42,6 @@ def replies_table(schema: sa.MetaData, name: str) -> sa.Table:
         sa.Column("reply", sa.LargeBinary, nullable=False),
         sa.Column("created_at", sa.Float, nullable=False, index=True),
     )
-
-
-def slices(values: Sequence[T], size: int = _PARAMETERS) -> Iterator[Sequence[T]]:
-    """Cut a sequence, by default into pieces that fit one statement's IN list."""
-    return (values[start : start + size] for start in range(0, len(values), size))
 
 
 def insert_rows(
@@ -101,7 +100,12 @@ class Database:
                 connection.info["after_commit"] = actions
                 yield connection
         except sa.exc.OperationalError as error:
-            if getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+            code = getattr(error.orig, "sqlite_errorcode", None)
+            if code == sqlite3.SQLITE_BUSY:
+                raise Unavailable(
+                    "another write has held the database for a minute; try again"
+                ) from error
+            if code == sqlite3.SQLITE_FULL:
                 raise ResourceExhausted(
                     "the server's disk is full and nothing was written; free some space"
                 ) from error

@@ -1,23 +1,16 @@
 """A ranking request from start to finish, for any ranker: fetch the pool, learn, make the page."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
-from enum import StrEnum
-from typing import Any, TypeVar, get_type_hints
+from dataclasses import dataclass
 
 import numpy as np
-from google.protobuf.message import Message
 
-from pathwood import wire
-from pathwood.errors import InvalidArgument
 from pathwood.v1 import index_pb2, index_pb2_grpc, ranking_pb2, types_pb2
 from pathwood_learning.arrays import Indices, Vector
 from pathwood_learning.ordering import best_first
 from pathwood_learning.pool import Asking, Pool, Ranking
 from pathwood_runtime.pools import NamedPool, unpack_pool
 from pathwood_runtime.runtime import Runtime
-
-Options = TypeVar("Options")
 
 _DEFAULT_RESULTS = 10
 _DEFAULT_TAG_QUESTIONS = 2
@@ -62,24 +55,6 @@ def answer(runtime: Runtime, request: ranking_pb2.RankRequest, ranker: Ranker) -
     )
     named = unpack_pool(runtime.stubs.get(index_pb2_grpc.IndexServiceStub).GetPool(wanted))
     return _make_page(request, named, ranker.learn(named.pool, asking), limit)
-
-
-def read_options(message: Message, options_type: type[Options]) -> Options:
-    """Fill a dataclass from the fields of the same names. Those not set keep their defaults."""
-    hints = get_type_hints(options_type)
-    wanted = {each.name for each in fields(options_type)}  # type: ignore[arg-type]
-    given: dict[str, Any] = {}
-    for field, value in message.ListFields():
-        if field.name in wanted and field.enum_type is None:
-            given[field.name] = value
-        elif field.name in wanted and issubclass(choices := hints[field.name], StrEnum):
-            if (name := wire.enum_names(field.enum_type).get(value)) is None:
-                raise InvalidArgument(f"{field.name} cannot be {value}; choose a listed value")
-            given[field.name] = choices[name.upper()]
-    try:
-        return options_type(**given)
-    except ValueError as error:
-        raise InvalidArgument(str(error)) from None
 
 
 def _make_page(

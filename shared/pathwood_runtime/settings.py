@@ -47,7 +47,7 @@ class Settings(BaseSettings):
     """At `debug`, every call is logged."""
 
     worker_threads: PositiveInt = Field(default_factory=joblib.cpu_count)
-    """Chunks that a worker runs at once. By default, one for each core."""
+    """Chunks of each queue that a worker runs at once. By default, one for each core."""
     job_window: PositiveInt = Field(default_factory=lambda: 2 * joblib.cpu_count())
     """Chunks of one job that are queued or running at once. By default, two for each core."""
     lease_seconds: PositiveFloat = 15

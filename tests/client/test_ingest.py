@@ -135,3 +135,14 @@ def test_a_sideways_photo_is_stored_upright(photos, tmp_path):
     assert blue > red
     with pytest.raises(FailedPrecondition, match='keep="original"'):
         photos.image("side.jpg", original=True)
+
+
+def test_a_folder_that_is_out_of_reach_still_owns_its_ids(client, name, tmp_path):
+    for card, colour in (("first", "red"), ("second", "blue")):
+        (tmp_path / card).mkdir()
+        picture(colour).save(tmp_path / card / "0.png")
+    collection = client.create_collection(name, encoder="classic")
+    collection.ingest(tmp_path / "first").wait()
+    (tmp_path / "first").rename(tmp_path / "unmounted")
+    (failure,) = collection.ingest(tmp_path / "second").wait().failures
+    assert "belongs to a different image" in failure.message

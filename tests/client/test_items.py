@@ -225,3 +225,11 @@ def test_limits_are_refused_by_name(shop):
         shop.rank(relevant=["a"] * 5001)
     with pytest.raises(LimitExceeded, match="PATHWOOD_MAX_EXAMPLES"):
         shop.search(item=["a"] * 1001)
+
+
+def test_a_long_delete_checks_every_id_first(client, name):
+    collection = client.create_collection(name, encoder=None)
+    collection.upsert(range(2600))
+    with pytest.raises(pathwood.NotFound, match='"nobody"'):
+        collection.delete([*range(2600), "nobody"])
+    assert collection.count() == 2600

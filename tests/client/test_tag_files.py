@@ -42,6 +42,7 @@ def test_every_form_gives_the_same_tags(client, name, write, tmp_path):
         (write("id,tags\n1,sky; sea\n2,sky\n", "wide.csv"), {"tag_separator": ";"}),
         (write("1,sky sea\n2,sky\n", "bare.csv"), {"tag_separator": " ", "header": False}),
         (write("\n".join(map(json.dumps, lines)) + "\n\n", "tags.jsonl"), {}),
+        (write("id,Tag 1,Tag 2\n1,sky,sea\n2,sky,\n", "columns.csv"), {}),
         (tmp_path / "wide.parquet", {}),
         (tmp_path / "long.parquet", {}),
     ]
@@ -101,9 +102,39 @@ def test_importing_again_leaves_verdicts_standing(empty, write):
     ("name_", "text", "cause"),
     [
         ("t.csv", "id,tag,confidence\na,x,1\nb,y,87\n", 'line 3: the confidence "87"'),
-        ("t.csv", f"id,tag\na,x\nb,{'y' * 300}\n", 'item "b".*longer than'),
+        ("t.csv", f"id,tag\na,x\nb,{'y' * 300}\n", "longer than"),
+        ("t.jsonl", '{"id": "a", "tag": "x"}\n{"id": "b", "tags": [{}]}', "neither a tag nor"),
+    ],
+)
+def test_a_bad_item_is_reported_and_the_rest_go_on(empty, write, name_, text, cause):
+    (failure,) = empty.tags.import_file(write(text, name_)).failures
+    assert failure.id == "b"
+    assert cause in failure.message
+    assert tags_by_id(empty) == {"a": ["x"]}
+
+
+def test_an_upsert_keeps_what_an_import_found_absent(empty, write):
+    empty.tags.import_file(write("id,tag,confidence\na,x,0\na,y,0\n"))
+    empty.upsert(["a"], tags=[["y"]])
+    assert {row["tag"]: row["confidence"] for row in empty.tags.rows(details=True)} == {
+        "x": 0,
+        "y": 1,
+    }
+
+
+def test_machine_tags_in_a_detailed_export_do_not_become_given(animals, tmp_path):
+    job = animals.spread_labels({"ant-1": "small", "dog-1": "large"}).wait()
+    animals.tags.export_file(tmp_path / "out.csv", details=True)
+    assert animals.tags.import_file(tmp_path / "out.csv").updated == 0
+    assert job.revert_tags() == 120
+
+
+@pytest.mark.parametrize(
+    ("name_", "text", "cause"),
+    [
+        ("t.csv", "photo,keyword\n1.jpg,cat\n2.jpg,path\n3.jpg,tree\n", "no header row"),
+        ("t.csv", "id,keywords,labels\na,x,y\n", 'no "tag" column'),
         ("t.jsonl", '{"id": "a", "tag": "x"}\n{oops\n', "line 2: it is not JSON"),
-        ("t.jsonl", '{"id": "a", "tags": [{"x": 1}]}\n', "neither a tag nor a list"),
         ("t.parquet", "id,tag\n", "not a sound Parquet file"),
     ],
 )

@@ -23,6 +23,9 @@ data_dir_option = click.option(
     "--port", type=int, help="The port to listen on; 0 picks a free one.  [default: 7700]"
 )
 @click.option(
+    "--http-port", type=int, expose_value=False, help="Reserved: this version serves no HTTP."
+)
+@click.option(
     "--worker/--no-worker",
     default=None,
     help="Also run a worker.  [default: if no SERVICE is named]",

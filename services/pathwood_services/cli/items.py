@@ -132,7 +132,7 @@ def _read_line(line: bytes, number: int) -> dict[str, Any]:
         ) from None
     if not isinstance(row, dict) or "id" not in row:
         raise InvalidArgument(f'line {number} is not an object with an "id"')
-    for unknown in sorted(row.keys() - set(_FIELDS)):
+    if (unknown := min(row.keys() - set(_FIELDS), default=None)) is not None:
         raise InvalidArgument(
             f'line {number} has the field {quote(unknown)}; put it inside "metadata"'
         )

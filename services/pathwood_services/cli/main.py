@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -39,15 +39,26 @@ _EXIT_CODES: dict[type[errors.PathwoodError], int] = {
 _INTERRUPTED = 130
 
 
+def _fail(error: errors.PathwoodError, as_json: bool) -> NoReturn:
+    described = {"error": {"reason": error.reason, "message": str(error)}}
+    click.echo(json.dumps(described) if as_json else f"Error: {error}", err=True)
+    sys.exit(_EXIT_CODES.get(type(error), 1))
+
+
 class _Root(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         as_json = "--json" in ctx.args
         try:
             return super().invoke(ctx)
         except errors.PathwoodError as error:
-            described = {"error": {"reason": error.reason, "message": str(error)}}
-            click.echo(json.dumps(described) if as_json else f"Error: {error}", err=True)
-            sys.exit(_EXIT_CODES.get(type(error), 1))
+            _fail(error, as_json)
+        except click.UsageError as error:
+            if not as_json:
+                raise
+            _fail(errors.InvalidArgument(error.format_message()), as_json)
+        except UnicodeEncodeError as error:
+            problem = f"{errors.quote(error.object)} is not valid {error.encoding}"
+            _fail(errors.InvalidArgument(f"{problem}; check the terminal's encoding"), as_json)
         except KeyboardInterrupt:
             sys.exit(_INTERRUPTED)
 

@@ -11,7 +11,7 @@ from pathwood.exports import print_table
 from pathwood.tables import read_weighted_tags
 from pathwood.tagging import export_columns
 from pathwood_services.cli.options import FILE, wait_option, with_client
-from pathwood_services.cli.output import Output, tally
+from pathwood_services.cli.output import SOME_ITEMS_FAILED, Output, outcome_line, tally
 
 _UNMATCHED_SHOWN = 50
 _PAIR = ("id", "tag", "confidence")
@@ -62,13 +62,19 @@ def import_file(
     lines = [f"no item matches {row_id!r}" for row_id in done.unmatched[:_UNMATCHED_SHOWN]]
     if (more := len(done.unmatched) - _UNMATCHED_SHOWN) > 0:
         lines.append(f"and {more} more ids, which --json lists")
+    if done.unmatched and not target.dimensions:
+        lines.append("--create-items would add them")
     counts = {
         "items added": done.added,
         "items updated": done.updated,
         "items unchanged": done.unchanged,
+        "items failed": len(done.failures),
         "rows unmatched": done.unmatched_rows,
     }
+    lines += map(outcome_line, done.failures)
     output.result(done, [*lines, tally(counts) or "The file has no rows"])
+    if done.failures:
+        raise SystemExit(SOME_ITEMS_FAILED)
 
 
 @tags.command()

@@ -9,7 +9,8 @@ from pathwood_learning.pool import Asking, Pool, Ranking
 from pathwood_runtime.catalog.collections import find_collection
 from pathwood_runtime.catalog.labels import resolve_labels
 from pathwood_runtime.jobs.tagging import check_threshold
-from pathwood_runtime.ranking import Ranker, answer, read_options
+from pathwood_runtime.options import read_options
+from pathwood_runtime.ranking import Ranker, answer
 from pathwood_runtime.servicer import Servicer
 from pathwood_services.harmonic import auto, dual, tasks
 

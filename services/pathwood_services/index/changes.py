@@ -10,7 +10,7 @@ from pathwood.v1 import index_pb2, jobs_pb2
 from pathwood_learning.arrays import Vector
 from pathwood_runtime.catalog.features import pack_features
 from pathwood_runtime.catalog.items import item_ids
-from pathwood_runtime.catalog.writes import Change, tally, write_items
+from pathwood_runtime.catalog.writes import Change, Writer, tally, write_items
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.pictures import Pictures
 
@@ -74,7 +74,7 @@ class Upsert:
             problem = f"item {quote(name)} is not in collection {quote(collection.name)} yet"
             self._refuse(name, InvalidArgument(f"{problem}; give it a vector or an image"))
         usable = [change for change in self._changes if change.name not in unusable]
-        reply = tally(write_items(connection, collection, usable, overrule_rejections=True))
+        reply = tally(write_items(connection, collection, usable, Writer.UPSERT))
         reply.failures.extend(self._failures)
         return reply
 

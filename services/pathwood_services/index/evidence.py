@@ -1,12 +1,13 @@
 """What a round knows: its examples and marks, each target once, at its latest grade."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pathwood.errors import InvalidArgument, quote
 from pathwood.rules import tag_key
 from pathwood.v1 import index_pb2, ranking_pb2
 from pathwood_runtime.catalog.items import check_ever_existed
+from pathwood_runtime.catalog.tags import resolve_alias
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.examples import Examples, Point, families_of
 from pathwood_services.index.replica import Snapshot
@@ -43,7 +44,7 @@ def gather_evidence(
             evidence.tag_grades.update(dict.fromkeys(example.tags, 1.0))
         else:
             judged[object() if example.row is None else example.row] = Judged(example, 1, 0)
-    for mark in _latest(request.marks):
+    for mark in _latest(request.marks, snapshot.aliases):
         target, number = mark.WhichOneof("target"), max(mark.round, 1)
         if target == "vector":
             point = examples.from_vector(mark.vector, "a marked vector")
@@ -73,10 +74,12 @@ def _without_rejected_copies(snapshot: Snapshot, judged: Sequence[Judged]) -> li
     return [each for each, embedding in pairs if each.grade > 0 or embedding not in relevant]
 
 
-def _latest(marks: Sequence[ranking_pb2.Mark]) -> list[ranking_pb2.Mark]:
+def _latest(
+    marks: Sequence[ranking_pb2.Mark], aliases: Mapping[str, str]
+) -> list[ranking_pb2.Mark]:
     latest: dict[Hashable, ranking_pb2.Mark] = {}
     for mark in sorted(marks, key=lambda mark: mark.round):
-        key = _key(mark)
+        key = _key(mark, aliases)
         if not -1 <= mark.grade <= 1:
             raise InvalidArgument(f"{_subject(mark)} has the grade {mark.grade:g}; use -1 to 1")
         earlier = latest.pop(key, None)
@@ -88,12 +91,12 @@ def _latest(marks: Sequence[ranking_pb2.Mark]) -> list[ranking_pb2.Mark]:
     return list(latest.values())
 
 
-def _key(mark: ranking_pb2.Mark) -> Hashable:
+def _key(mark: ranking_pb2.Mark, aliases: Mapping[str, str]) -> Hashable:
     match mark.WhichOneof("target"):
         case "item":
             return mark.item
         case "tag":
-            return ("tag", tag_key(mark.tag))
+            return ("tag", tag_key(resolve_alias(mark.tag, aliases)))
         case "vector":
             return mark.vector.SerializeToString()
     raise InvalidArgument("a mark is empty; give it an item, a tag or a vector")

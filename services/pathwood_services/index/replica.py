@@ -21,7 +21,7 @@ from pathwood_learning.arrays import Indices, Mask, Matrix, SparseMatrix
 from pathwood_runtime.catalog.collections import Collection, collection_by_id
 from pathwood_runtime.catalog.features import unpack_features
 from pathwood_runtime.catalog.items import StoredItem, items_written_since, names_deleted_since
-from pathwood_runtime.catalog.tags import CARRIED, read_aliases
+from pathwood_runtime.catalog.tags import CARRIED, read_aliases, resolve_alias
 from pathwood_runtime.database import Database
 from pathwood_services.index.columns import Fields, Growing
 
@@ -131,7 +131,7 @@ class Snapshot:
 
     def find_tag(self, tag: str) -> int | None:
         """The tag's column, if any item carries it."""
-        key = tag_key(self.aliases.get(tag_key(tag), tag))
+        key = tag_key(resolve_alias(tag, self.aliases))
         column = self.rows.tag_columns.get(key, self.tags.shape[1])
         return column if column < self.tags.shape[1] and self.tag_counts[column] else None
 

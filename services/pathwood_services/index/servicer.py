@@ -15,6 +15,7 @@ from pathwood import rules, wire
 from pathwood.errors import FailedPrecondition, InvalidArgument, quote
 from pathwood.v1 import index_pb2 as pb
 from pathwood.v1 import jobs_pb2, types_pb2
+from pathwood.wire import slices
 from pathwood_learning.arrays import Mask
 from pathwood_runtime import paging
 from pathwood_runtime.blobs import BlobKind, blob_key
@@ -22,7 +23,6 @@ from pathwood_runtime.catalog import collections, items, schema
 from pathwood_runtime.catalog.collections import Collection, find_collection
 from pathwood_runtime.catalog.tags import remove_machine_tags
 from pathwood_runtime.catalog.writes import delete_items
-from pathwood_runtime.database import slices
 from pathwood_runtime.encoders import DEFAULT_ENCODER
 from pathwood_runtime.jobs.queue import UNFINISHED, describe_job, find_job
 from pathwood_runtime.pools import pack_pool
@@ -118,31 +118,23 @@ class IndexServicer(Servicer):
         for names in slices(request.ids[:], _ITEMS_AT_ONCE):
             with self._catalog.read() as connection:
                 found = items.read_items(connection, collection, names)
-            if missing := [name for name in names if name not in found]:
-                raise items.missing_item(collection, missing[0])
+            items.check_found(collection, names, found)
             ordered = [found[name] for name in names]
             yield from describe_items(collection, ordered, with_vectors=request.with_vectors)
 
     def list_items(self, request: pb.ListItemsRequest) -> pb.ListItemsResponse:
-        snapshot = self._snapshot(request.collection)
-        rows, size = snapshot.by_name, paging.page_size(request)
-        if (last := paging.read_token(request, str)) is not None:
-            rows = rows[bisect.bisect_right(rows, last, key=snapshot.rows.names.__getitem__) :]
-        if request.filter.fields:
-            rows = rows[self._matching(snapshot, request.filter)[rows]]
-        names = snapshot.names_of(rows[:size])
+        collection, size = self.runtime.collection(request.collection), paging.page_size(request)
+        names = self._names_after(collection, request, size + 1)
         with self._catalog.read() as connection:
-            found = items.read_items(connection, snapshot.collection, names)
-        ordered = [found[name] for name in names if name in found]
+            found = items.read_items(connection, collection, names[:size])
+        ordered = [found[name] for name in names[:size] if name in found]
         page = next(
-            describe_items(snapshot.collection, ordered, with_vectors=request.with_vectors),
-            pb.Items(),
+            describe_items(collection, ordered, with_vectors=request.with_vectors), pb.Items()
         )
         if len(page.items) < len(ordered):
-            return pb.ListItemsResponse(
-                items=page, next_page_token=paging.make_token(page.items[-1].id)
-            )
-        token = paging.make_token(names[-1]) if len(rows) > size else ""
+            token = paging.make_token(page.items[-1].id)
+        else:
+            token = paging.make_token(names[size - 1]) if len(names) > size else ""
         return pb.ListItemsResponse(items=page, next_page_token=token)
 
     def count_items(self, request: pb.CountItemsRequest) -> pb.Count:
@@ -159,6 +151,8 @@ class IndexServicer(Servicer):
             collection, names = find_collection(connection, request.collection), request.ids[:]
             if not request.missing_ok:
                 items.check_ever_existed(connection, collection, names)
+            if request.validate_only:
+                return pb.Count()
             return pb.Count(count=delete_items(connection, collection, names))
 
         return self._catalog.write_once(request, pb.Count, delete)
@@ -247,6 +241,19 @@ class IndexServicer(Servicer):
         collection = self.runtime.collection(request.collection)
         self._load(collection).views.settle(collection)
         return Empty()
+
+    def _names_after(
+        self, collection: Collection, request: pb.ListItemsRequest, count: int
+    ) -> Sequence[str]:
+        last = paging.read_token(request, str) or ""
+        if not request.filter.fields:
+            # Without a filter there is no need to load the collection.
+            with self._catalog.read() as connection:
+                return items.all_names(connection, collection, last, count)
+        snapshot = self._load(collection).replica.at_least(collection)
+        rows = snapshot.by_name
+        rows = rows[bisect.bisect_right(rows, last, key=snapshot.rows.names.__getitem__) :]
+        return snapshot.names_of(rows[self._matching(snapshot, request.filter)[rows]][:count])
 
     def _matching(self, snapshot: Snapshot, conditions: struct_pb2.Struct) -> Mask:
         return matching(snapshot, wire.unpack_struct(conditions), self._settings.max_filter_depth)

@@ -10,6 +10,7 @@ from pathwood_runtime.catalog.collections import Collection, purge_some
 from pathwood_runtime.catalog.items import read_items
 from pathwood_runtime.catalog.writes import (
     Change,
+    Writer,
     delete_items,
     rename_item,
     superseded,
@@ -91,7 +92,9 @@ def _commit(
                 rename_item(connection, collection, stored.pop(twin), name, as_of)
                 entry.settle(jobs_pb2.OUTCOME_STATUS_MOVED, f"from {quote(twin)}")
             writes.append((entry, entry.change))
-    statuses = write_items(connection, collection, [change for _, change in writes], as_of)
+    statuses = write_items(
+        connection, collection, [change for _, change in writes], Writer.INGEST, as_of
+    )
     for (entry, _), status in zip(writes, statuses, strict=True):
         if not entry.outcome:
             entry.settle(status)

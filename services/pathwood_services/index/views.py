@@ -113,12 +113,15 @@ class ViewKeeper:
             return fit.advance(snapshot)
 
     def settle(self, collection: Collection) -> None:
-        """Wait until no refit is due for the writes up to the collection's version."""
-        # A refit under way may have started before some of those writes.
-        for _ in range(2):
-            self.at_least(collection)
-            if (refit := self._refit) is not None:
-                refit.join()
+        """Fit the views to the collection as it stands, so that they depend on nothing else."""
+        self.at_least(collection)
+        if (refit := self._refit) is not None:
+            refit.join()
+        stale, snapshot = self._fit, self._replica.at_least(collection)
+        if stale is not None and len(snapshot.living) and stale.drift(snapshot):
+            fresh = _Fit(snapshot)
+            with self._lock:
+                self._fit = fresh
 
     def _refit_to(self, snapshot: Snapshot, stale: _Fit) -> None:
         fresh = stale

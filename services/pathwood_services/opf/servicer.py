@@ -12,7 +12,8 @@ from pathwood_runtime import paging
 from pathwood_runtime.catalog.collections import check_name, find_collection
 from pathwood_runtime.catalog.labels import resolve_labels
 from pathwood_runtime.catalog.schema import models
-from pathwood_runtime.ranking import Ranker, answer, read_options
+from pathwood_runtime.options import read_options
+from pathwood_runtime.ranking import Ranker, answer
 from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.servicer import Servicer
 from pathwood_services.opf import feedback, store, tasks

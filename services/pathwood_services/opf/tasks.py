@@ -8,7 +8,7 @@ from pathwood_runtime.catalog.features import unpack_features
 from pathwood_runtime.catalog.items import all_names, read_items
 from pathwood_runtime.jobs.queue import JobKind
 from pathwood_runtime.jobs.work import Work
-from pathwood_runtime.ranking import read_options
+from pathwood_runtime.options import read_options
 from pathwood_services.opf import store
 from pathwood_services.opf.feedback import Forest, Options
 from pathwood_services.opf.forest import UNLABELLED, OptimumPathForest

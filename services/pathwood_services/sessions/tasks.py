@@ -2,8 +2,8 @@
 
 from pathwood.rules import clean_tag
 from pathwood.v1 import ranking_pb2, sessions_pb2
+from pathwood.wire import slices
 from pathwood_runtime.catalog.items import all_names
-from pathwood_runtime.database import slices
 from pathwood_runtime.jobs.queue import JobKind
 from pathwood_runtime.jobs.tagging import DEFAULT_THRESHOLD, Proposal, write_machine_tags
 from pathwood_runtime.jobs.work import Work

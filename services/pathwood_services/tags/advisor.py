@@ -47,6 +47,7 @@ class Advisor:
                 "train_tags() or `pathwood tags train`"
             )
         self.version: int = live.version
+        self.tags_version = collection.tags_version
         self.completer, tag_ids = registry.load(live)
         self._layout = collection.layout
         vocabulary = connection.execute(

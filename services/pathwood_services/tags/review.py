@@ -1,15 +1,26 @@
 """The queue of machine tags, and people's verdicts."""
 
+from collections.abc import Sequence
+
 import sqlalchemy as sa
 
 from pathwood.errors import InvalidArgument, quote
-from pathwood.rules import clean_tag, tag_key
+from pathwood.rules import ancestors, clean_tag, tag_key
 from pathwood.v1 import tags_pb2
 from pathwood_runtime import paging
 from pathwood_runtime.catalog.collections import Collection, next_version
-from pathwood_runtime.catalog.items import item_ids, missing_item
+from pathwood_runtime.catalog.items import check_found, item_ids
 from pathwood_runtime.catalog.schema import items, tag_assignments, tags
-from pathwood_runtime.catalog.tags import TagState, ensure_tags, read_aliases, touch_items
+from pathwood_runtime.catalog.tags import (
+    CARRIED,
+    TagState,
+    assignments_of,
+    ensure_tags,
+    read_aliases,
+    resolve_alias,
+    subtree,
+    touch_items,
+)
 from pathwood_runtime.database import insert_rows
 
 _ORDER = tag_assignments.c["confidence", "item_id", "tag_id"]
@@ -25,8 +36,8 @@ def read_queue(
         .where(tags.c.collection_id + 0 == collection.id, tag_assignments.c.origin.is_not(None))
     )
     if request.tag:
-        tag = read_aliases(connection, collection).get(tag_key(request.tag), request.tag)
-        query = query.where(tags.c.key == tag_key(tag))
+        tag = resolve_alias(request.tag, read_aliases(connection, collection))
+        query = query.where(subtree(collection, tag))
     if (last := paging.read_token(request, list)) is not None:
         if list(map(type, last)) != [float, int, int]:
             raise paging.foreign_token(request)
@@ -44,13 +55,16 @@ def read_queue(
 def store_verdicts(
     connection: sa.Connection, collection: Collection, request: tags_pb2.ReviewTagsRequest
 ) -> int:
-    names = [clean_tag(verdict.tag, f"item {quote(verdict.id)}") for verdict in request.verdicts]
+    aliases = read_aliases(connection, collection)
+    names = [
+        resolve_alias(clean_tag(verdict.tag, f"item {quote(verdict.id)}"), aliases)
+        for verdict in request.verdicts
+    ]
     tag_ids = ensure_tags(connection, collection, names)
-    ids = item_ids(connection, collection, [verdict.id for verdict in request.verdicts])
+    asked = [verdict.id for verdict in request.verdicts]
+    check_found(collection, asked, ids := item_ids(connection, collection, asked))
     verdicts: dict[tuple[int, int], bool] = {}
     for verdict, name in zip(request.verdicts, names, strict=True):
-        if verdict.id not in ids:
-            raise missing_item(collection, verdict.id)
         if (
             verdicts.setdefault((ids[verdict.id], tag_ids[name]), verdict.accepted)
             != verdict.accepted
@@ -59,6 +73,12 @@ def store_verdicts(
                 f"item {quote(verdict.id)}: tag {quote(name)} is both accepted and rejected; "
                 "keep one"
             )
+    rejections = [
+        (ids[each.id], name)
+        for each, name in zip(request.verdicts, names, strict=True)
+        if not each.accepted
+    ]
+    settled = dict.fromkeys(_carried_under(connection, collection, rejections), False) | verdicts
     rows = [
         {
             "item_id": item_id,
@@ -67,8 +87,26 @@ def store_verdicts(
             "confidence": float(accepted),
             "position": 0,
         }
-        for (item_id, tag_id), accepted in verdicts.items()
+        for (item_id, tag_id), accepted in settled.items()
     ]
     insert_rows(connection, tag_assignments.insert().prefix_with("OR REPLACE"), rows)
     touch_items(connection, list(ids.values()), next_version(connection, collection))
-    return len(rows)
+    return len(verdicts)
+
+
+def _carried_under(
+    connection: sa.Connection, collection: Collection, levels: Sequence[tuple[int, str]]
+) -> list[tuple[int, int]]:
+    """The item and tag ids of whatever these items carry under these levels."""
+    rejected = {(item_id, tag_key(level)) for item_id, level in levels}
+    under = [
+        (item_id, tag)
+        for item_id, assigned in assignments_of(
+            connection, sorted({item_id for item_id, _ in levels})
+        ).items()
+        for tag, state, _ in assigned
+        if state in CARRIED
+        and any((item_id, tag_key(above)) in rejected for above in ancestors(tag))
+    ]
+    tag_ids = ensure_tags(connection, collection, (tag for _, tag in under))
+    return [(item_id, tag_ids[tag]) for item_id, tag in under]

@@ -11,14 +11,14 @@ from pathwood import rules, wire
 from pathwood.errors import FailedPrecondition, InvalidArgument, NotFound, quote
 from pathwood.v1 import index_pb2, index_pb2_grpc, jobs_pb2, types_pb2
 from pathwood.v1 import tags_pb2 as pb
+from pathwood.wire import slices
 from pathwood_learning.arrays import Vector
 from pathwood_runtime.catalog.collections import Collection, find_collection, next_tags_version
-from pathwood_runtime.catalog.items import missing_item, read_item, read_items
+from pathwood_runtime.catalog.items import check_found, read_item, read_items
 from pathwood_runtime.catalog.tags import Assignment, TagState
-from pathwood_runtime.database import slices
 from pathwood_runtime.jobs.queue import JobKind
 from pathwood_runtime.jobs.tagging import check_threshold
-from pathwood_runtime.ranking import read_options
+from pathwood_runtime.options import read_options
 from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.servicer import Servicer
 from pathwood_services.tags import review, store, tasks, training, transfer, vocabulary
@@ -37,7 +37,7 @@ class TagsServicer(Servicer):
         self._settings = runtime.settings
         self._limits = runtime.settings.item_limits
         self._models = store.tag_models(runtime.blobs)
-        self._advisors: dict[int, tuple[int, Advisor]] = {}
+        self._advisors: dict[int, Advisor] = {}
         self._loading = threading.Lock()
 
     def train_tags(self, request: pb.TrainTagsRequest) -> jobs_pb2.Job:
@@ -110,8 +110,7 @@ class TagsServicer(Servicer):
         for names in slices(request.ids[:], max(1, wire.MESSAGE_BYTES // (4 * len(advisor.names)))):
             with self._catalog.read() as connection:
                 found = read_items(connection, collection, names)
-            for name in (each for each in names if each not in found):
-                raise missing_item(collection, name)
+            check_found(collection, names, found)
             reply = pb.TagScores()
             wire.fill_matrix(
                 reply.confidences, advisor.confidences([found[name] for name in names])[:, columns]
@@ -203,15 +202,17 @@ class TagsServicer(Servicer):
 
     def _advisor(self, connection: sa.Connection, collection: Collection) -> Advisor:
         """The catalog's version is checked on each call, so all replicas switch together."""
-        cached = self._advisors.get(collection.id)
-        if cached is None or cached[0] < collection.tags_version:
-            with self._loading:
-                self._advisors.pop(collection.id, None)
-                cached = collection.tags_version, Advisor(connection, collection, self._models)
-                self._advisors[collection.id] = cached
-                if len(self._advisors) > _ADVISORS:
-                    del self._advisors[next(iter(self._advisors))]
-        return cached[1]
+        advisor = self._advisors.get(collection.id)
+        if advisor is not None and advisor.tags_version >= collection.tags_version:
+            return advisor
+        with self._loading:
+            advisor = self._advisors.pop(collection.id, None)
+            if advisor is None or advisor.tags_version < collection.tags_version:
+                advisor = Advisor(connection, collection, self._models)
+            self._advisors[collection.id] = advisor
+            if len(self._advisors) > _ADVISORS:
+                del self._advisors[next(iter(self._advisors))]
+            return advisor
 
 
 def _describe(row: sa.Row[*tuple[Any, ...]], *, live: bool) -> pb.TagModel:

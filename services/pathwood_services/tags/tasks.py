@@ -9,22 +9,23 @@ import numpy as np
 from pathwood.errors import FailedPrecondition, quote
 from pathwood.rules import LEVELS
 from pathwood.v1 import jobs_pb2, tags_pb2
+from pathwood.wire import slices
 from pathwood_learning.arrays import Matrix, unit
 from pathwood_runtime.catalog.arrays import read_embeddings, read_order
 from pathwood_runtime.catalog.collections import Collection, next_tags_version
 from pathwood_runtime.catalog.items import StoredItem, all_names, read_items
 from pathwood_runtime.catalog.tags import TagState
-from pathwood_runtime.database import slices
 from pathwood_runtime.jobs.queue import JobKind
 from pathwood_runtime.jobs.tagging import DEFAULT_THRESHOLD, Proposal, write_machine_tags
 from pathwood_runtime.jobs.work import Work
-from pathwood_runtime.ranking import read_options
+from pathwood_runtime.options import read_options
 from pathwood_services.tags import store, training
 from pathwood_services.tags.advisor import Advisor
 from pathwood_services.tags.corpus import read_judgements
 
 DEFAULT_LIMIT = 10
 _DEFAULT_DOUBTS = 100
+_ITEMS_AT_ONCE = 2000
 _SCORES_AT_ONCE = 1 << 23
 
 
@@ -75,7 +76,7 @@ def _name_vectors(work: Work, collection: Collection, names: Sequence[str]) -> M
 def threshold_of(request: tags_pb2.CompleteTagsRequest, advisor: Advisor) -> float:
     if not request.HasField("precision"):
         return request.threshold if request.HasField("threshold") else DEFAULT_THRESHOLD
-    if (threshold := advisor.completer.threshold_for(request.precision)) > 1:
+    if (threshold := advisor.completer.threshold_for(round(request.precision, 6))) > 1:
         raise FailedPrecondition(
             f"the model never reached a precision of {request.precision:g} in validation; "
             "ask for less, or train on more tags"
@@ -85,11 +86,10 @@ def threshold_of(request: tags_pb2.CompleteTagsRequest, advisor: Advisor) -> flo
 
 def complete(work: Work) -> None:
     request = tags_pb2.CompleteTagsRequest.FromString(work.request)
-    advisor = _advisor(work)
-    threshold, limit = threshold_of(request, advisor), request.limit or DEFAULT_LIMIT
+    threshold, limit = threshold_of(request, _advisor(work)), request.limit or DEFAULT_LIMIT
 
     def proposals() -> Iterator[Proposal]:
-        for items in _every_item(work, advisor):
+        for advisor, items in _every_item(work):
             chances = advisor.confidences(items)
             for row in np.flatnonzero(chances.max(axis=1) >= threshold).tolist():
                 # Even at a threshold of 0, a tag that the model rules out is no suggestion.
@@ -106,10 +106,9 @@ def complete(work: Work) -> None:
 
 def find_doubtful(work: Work) -> None:
     limit = tags_pb2.FindDoubtfulTagsRequest.FromString(work.request).limit or _DEFAULT_DOUBTS
-    advisor = _advisor(work)
 
     def doubts() -> Iterator[tuple[float, str, str]]:
-        for items in _every_item(work, advisor):
+        for advisor, items in _every_item(work):
             known = advisor.matrix([advisor.standing(item.tags).known for item in items])
             support = advisor.completer.support(known, advisor.embeddings(items))
             for item, start, end in zip(items, known.indptr, known.indptr[1:], strict=False):
@@ -136,20 +135,20 @@ def _advisor(work: Work) -> Advisor:
         return Advisor(connection, collection, store.tag_models(work.runtime.blobs))
 
 
-def _items_at_once(advisor: Advisor) -> int:
-    return max(1, min(2000, _SCORES_AT_ONCE // len(advisor.names)))
-
-
-def _every_item(work: Work, advisor: Advisor) -> Iterator[list[StoredItem]]:
-    collection, size = work.collection(), _items_at_once(advisor)
+def _every_item(work: Work) -> Iterator[tuple[Advisor, list[StoredItem]]]:
+    """Batches of items, each with an advisor that knows of any edit made since the job began."""
+    collection, advisor = work.collection(), _advisor(work)
+    size = max(1, min(_ITEMS_AT_ONCE, _SCORES_AT_ONCE // len(advisor.names)))
     with work.runtime.catalog.read() as connection:
         names = all_names(connection, collection)
     for number, some in enumerate(slices(names, size)):
         work.report(number * size, len(names))
+        if work.collection().tags_version != advisor.tags_version:
+            advisor = _advisor(work)
         with work.runtime.catalog.read() as connection:
             found = read_items(connection, collection, some)
         if found:
-            yield [found[name] for name in some if name in found]
+            yield advisor, [found[name] for name in some if name in found]
 
 
 TRAIN = JobKind("train_tags", "training", train)

@@ -8,10 +8,10 @@ from pathwood import rules, wire
 from pathwood.errors import InvalidArgument, quote
 from pathwood.v1 import index_pb2, tags_pb2
 from pathwood_runtime.catalog.collections import Collection
-from pathwood_runtime.catalog.items import item_ids, missing_item
+from pathwood_runtime.catalog.items import check_found, item_ids
 from pathwood_runtime.catalog.schema import items
 from pathwood_runtime.catalog.tags import TagState, assignments_of
-from pathwood_runtime.catalog.writes import Change, tally, write_items
+from pathwood_runtime.catalog.writes import Change, Writer, tally, write_items
 
 _BATCH = 5000
 _STATES = {
@@ -49,10 +49,9 @@ def import_tags(
     connection: sa.Connection, collection: Collection, changes: list[Change]
 ) -> index_pb2.UpsertItemsResponse:
     if collection.dimensions:
-        existing = item_ids(connection, collection, [change.name for change in changes])
-        for change in (each for each in changes if each.name not in existing):
-            raise missing_item(collection, change.name)
-    return tally(write_items(connection, collection, changes))
+        names = [change.name for change in changes]
+        check_found(collection, names, item_ids(connection, collection, names))
+    return tally(write_items(connection, collection, changes, Writer.IMPORT))
 
 
 def export_tags(

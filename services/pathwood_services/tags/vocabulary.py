@@ -18,6 +18,9 @@ from pathwood_runtime.catalog.tags import (
     blocked_keys,
     ensure_tags,
     is_blocked,
+    read_aliases,
+    resolve_alias,
+    subtree,
     touch_items,
 )
 
@@ -75,19 +78,10 @@ def _carriers(
     connection: sa.Connection, collection: Collection, key: str, states: Sequence[str]
 ) -> int:
     query = sa.select(sa.func.count(tag_assignments.c.item_id.distinct())).where(
-        tag_assignments.c.tag_id.in_(sa.select(tags.c.id).where(_subtree(collection, key))),
+        tag_assignments.c.tag_id.in_(sa.select(tags.c.id).where(subtree(collection, key))),
         tag_assignments.c.state.in_(states),
     )
     return connection.execute(query).scalar_one()
-
-
-def _subtree(collection: Collection, key: str) -> sa.ColumnElement[bool]:
-    # A range, which the index serves, and in which no character is special.
-    start, end = key + LEVELS, key + chr(ord(LEVELS) + 1)
-    within = (
-        (tags.c.key >= key) & (tags.c.key < end) & ((tags.c.key == key) | (tags.c.key >= start))
-    )
-    return (tags.c.collection_id == collection.id) & within
 
 
 class Editor:
@@ -118,7 +112,13 @@ class Editor:
             case tags_pb2.VOCABULARY_EDIT_UNALIAS:
                 self._unset(names, tags.c.alias_of, None, "an alias")
             case tags_pb2.VOCABULARY_EDIT_UNBLOCK:
-                self._unset(names, tags.c.blocked, False, "blocked")
+                aliases = read_aliases(self._connection, self._collection)
+                self._unset(
+                    [resolve_alias(name, aliases) for name in names],
+                    tags.c.blocked,
+                    False,
+                    "blocked",
+                )
             case tags_pb2.VOCABULARY_EDIT_BLOCK:
                 self._set(names, blocked=True)
             case tags_pb2.VOCABULARY_EDIT_ADD:
@@ -156,8 +156,11 @@ class Editor:
                     self._update(tags.c.id == alias, alias_of=row.id)
             elif (target_id := found.alias_of or found.id) != row.id:
                 self._pour(row, target_id)
-                self._update(tags.c.id == row.id, alias_of=target_id, blocked=False, listed=False)
-                if not remember:
+                if remember:
+                    self._update(
+                        tags.c.id == row.id, alias_of=target_id, blocked=False, listed=False
+                    )
+                elif not row.blocked:
                     self._connection.execute(tags.delete().where(tags.c.id == row.id))
             elif remember:
                 raise InvalidArgument(
@@ -175,7 +178,7 @@ class Editor:
                 f"{quote(target)} lies under {quote(name)}, which has other tags under it; "
                 "move those one by one"
             )
-        found = tags.select().where(_subtree(self._collection, key), tags.c.alias_of.is_(None))
+        found = tags.select().where(subtree(self._collection, key), tags.c.alias_of.is_(None))
         rows = self._connection.execute(found.order_by(sa.func.length(tags.c.key))).all()
         if must_be_used and not (rows := [row for row in rows if self._in_use(row)]):
             raise NotFound(
@@ -188,7 +191,7 @@ class Editor:
         ]
 
     def _has_descendants(self, key: str) -> bool:
-        under = tags.select().where(_subtree(self._collection, key), tags.c.key != key)
+        under = tags.select().where(subtree(self._collection, key), tags.c.key != key)
         return any(map(self._in_use, self._connection.execute(under).all()))
 
     def _pour(self, source: TagRow, target_id: int) -> None:
@@ -226,7 +229,7 @@ class Editor:
         self, names: Sequence[str], column: sa.Column[Any], value: object, being: str
     ) -> None:
         for name in names:
-            marked = _subtree(self._collection, tag_key(name)) & (column > 0)
+            marked = subtree(self._collection, name) & (column > 0)
             if not self._update(marked, **{column.name: value}):
                 raise NotFound(
                     f"{quote(name)} is not itself {being}; `pathwood tags list` shows what is"
@@ -234,7 +237,7 @@ class Editor:
 
     def _drop_blocked_machine_tags(self) -> None:
         for key in blocked_keys(self._connection, self._collection):
-            under = sa.select(tags.c.id).where(_subtree(self._collection, key))
+            under = sa.select(tags.c.id).where(subtree(self._collection, key))
             unwanted = tag_assignments.c.tag_id.in_(under) & (
                 tag_assignments.c.state == TagState.MACHINE
             )

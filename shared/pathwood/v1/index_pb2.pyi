@@ -690,12 +690,15 @@ class DeleteItemsRequest(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     MISSING_OK_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name."""
     missing_ok: _builtins.bool
     """Pass over ids that never existed."""
     request_id: _builtins.str
     """As in CreateCollectionRequest."""
+    validate_only: _builtins.bool
+    """Check the ids and delete nothing."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The items."""
@@ -707,10 +710,11 @@ class DeleteItemsRequest(_message.Message):
         ids: _abc.Iterable[_builtins.str] | None = ...,
         missing_ok: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        validate_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "ids", b"ids", "missing_ok", b"missing_ok", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "ids", b"ids", "missing_ok", b"missing_ok", "request_id", b"request_id", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

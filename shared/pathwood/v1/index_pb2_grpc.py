@@ -263,7 +263,7 @@ class IndexServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def WaitIndexed(self, request, context):
-        """Returns once this replica has views of every item and no refit of them is due.
+        """Returns once this replica's views are fitted to the collection as it now stands.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

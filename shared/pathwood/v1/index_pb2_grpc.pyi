@@ -70,7 +70,7 @@ class IndexServiceStub:
     GetPool: _grpc.UnaryStreamMultiCallable[_index_pb2.GetPoolRequest, _index_pb2.PoolPiece]
     """Returns what a ranker learns on in one round."""
     WaitIndexed: _grpc.UnaryUnaryMultiCallable[_index_pb2.WaitIndexedRequest, _empty_pb2.Empty]
-    """Returns once this replica has views of every item and no refit of them is due."""
+    """Returns once this replica's views are fitted to the collection as it now stands."""
 
 class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
     """Collections, their items, and search. A write is on disk when it is acknowledged, and every
@@ -233,6 +233,6 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _index_pb2.WaitIndexedRequest,
         context: _grpc.ServicerContext,
     ) -> _empty_pb2.Empty:
-        """Returns once this replica has views of every item and no refit of them is due."""
+        """Returns once this replica's views are fitted to the collection as it now stands."""
 
 def add_IndexServiceServicer_to_server(servicer: IndexServiceServicer, server: _grpc.Server) -> None: ...

@@ -585,7 +585,7 @@ class ListReviewQueueRequest(_message.Message):
     collection: _builtins.str
     """The collection's name."""
     tag: _builtins.str
-    """Only this tag. Empty for all."""
+    """Only this tag and those under it. Empty for all."""
     page_size: _builtins.int
     """At most this many; 0 for the default."""
     page_token: _builtins.str
@@ -678,7 +678,9 @@ class Verdict(_message.Message):
     tag: _builtins.str
     """The tag."""
     accepted: _builtins.bool
-    """True if it applies. If not, the item loses it and is never offered it again."""
+    """True if it applies. If not, the item loses it and any tag under it, and is never offered
+    them again.
+    """
     def __init__(
         self,
         *,

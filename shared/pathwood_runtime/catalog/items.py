@@ -1,19 +1,37 @@
 """Reading items."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
 from pathwood.errors import NotFound, quote
+from pathwood.wire import slices
 from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.catalog.features import PackedFeatures
 from pathwood_runtime.catalog.schema import features, items, tombstones
 from pathwood_runtime.catalog.tags import Assignment, assignments_of
-from pathwood_runtime.database import slices
 
 _BATCH = 2000
+
+# Built once: building a statement takes longer than running it.
+_ITEMS = (
+    sa.select(
+        *items.c[
+            "id", "name", "as_of", "metadata_json", "source", "checksum", "width", "height", "blob"
+        ],
+        *features.c["embedding", "descriptors"],
+    )
+    .outerjoin(
+        features,
+        (features.c.item_id == items.c.id)
+        & (features.c.feature_set_id == sa.bindparam("feature_set")),
+    )
+    .where(items.c.collection_id == sa.bindparam("collection"))
+)
+_NAMED = _ITEMS.where(items.c.name.in_(sa.bindparam("names", expanding=True)))
+_WRITTEN_SINCE = _ITEMS.where(items.c.version > sa.bindparam("version"))
 
 
 @dataclass(slots=True)
@@ -39,13 +57,19 @@ def missing_item(collection: Collection, name: str) -> NotFound:
     )
 
 
+def check_found(collection: Collection, names: Iterable[str], found: Container[str]) -> None:
+    for name in names:
+        if name not in found:
+            raise missing_item(collection, name)
+
+
 def read_items(
     connection: sa.Connection, collection: Collection, names: Sequence[str]
 ) -> dict[str, StoredItem]:
     """Those of `names` that exist."""
     found = {}
     for some in slices(names):
-        rows = connection.execute(_select(collection).where(items.c.name.in_(some))).all()
+        rows = connection.execute(_NAMED, _parameters(collection, names=some)).all()
         found.update({item.name: item for item in _with_tags(connection, rows)})
     return found
 
@@ -68,9 +92,13 @@ def item_ids(
     }
 
 
-def all_names(connection: sa.Connection, collection: Collection) -> Sequence[str]:
-    query = sa.select(items.c.name).where(items.c.collection_id == collection.id)
-    return connection.scalars(query.order_by(items.c.name)).all()
+def all_names(
+    connection: sa.Connection, collection: Collection, after: str = "", limit: int | None = None
+) -> Sequence[str]:
+    query = sa.select(items.c.name).where(
+        items.c.collection_id == collection.id, items.c.name > after
+    )
+    return connection.scalars(query.order_by(items.c.name).limit(limit)).all()
 
 
 def count_items(connection: sa.Connection, collection: Collection) -> int:
@@ -83,16 +111,14 @@ def check_ever_existed(
 ) -> None:
     """Naming an item that never existed is a mistake. Naming a deleted one need not be."""
     known = item_ids(connection, collection, names) | deleted_as_of(connection, collection, names)
-    for name in names:
-        if name not in known:
-            raise missing_item(collection, name)
+    check_found(collection, names, known)
 
 
 def items_written_since(
     connection: sa.Connection, collection: Collection, version: int
 ) -> Iterator[list[StoredItem]]:
     """Every item written after `version`, in batches. From version 0, that is all of them."""
-    result = connection.execute(_select(collection).where(items.c.version > version))
+    result = connection.execute(_WRITTEN_SINCE, _parameters(collection, version=version))
     for rows in result.partitions(_BATCH):
         yield _with_tags(connection, rows)
 
@@ -121,16 +147,8 @@ def deleted_as_of(
     }
 
 
-def _select(collection: Collection) -> sa.Select[*tuple[Any, ...]]:
-    live = (features.c.item_id == items.c.id) & (
-        features.c.feature_set_id == collection.feature_set_id
-    )
-    own = "id", "name", "as_of", "metadata_json", "source", "checksum", "width", "height", "blob"
-    return (
-        sa.select(*items.c[own], features.c.embedding, features.c.descriptors)
-        .outerjoin(features, live)
-        .where(items.c.collection_id == collection.id)
-    )
+def _parameters(collection: Collection, **more: object) -> dict[str, object]:
+    return {"collection": collection.id, "feature_set": collection.feature_set_id, **more}
 
 
 def _with_tags(

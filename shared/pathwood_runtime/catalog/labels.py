@@ -8,7 +8,7 @@ from pathwood.v1 import types_pb2
 from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.catalog.items import item_ids, missing_item
 from pathwood_runtime.catalog.schema import items, tag_assignments, tags
-from pathwood_runtime.catalog.tags import BY_PEOPLE
+from pathwood_runtime.catalog.tags import BY_PEOPLE, read_aliases, resolve_alias, subtree
 
 
 def resolve_labels(
@@ -38,16 +38,16 @@ def _classes_from_tags(
     connection: sa.Connection, collection: Collection, labels: types_pb2.Labels
 ) -> dict[str, str]:
     carriers = (
-        sa.select(items.c.name, tags.c.name)
+        sa.select(items.c.name)
         .select_from(tag_assignments.join(items).join(tags))
-        .where(tags.c.collection_id == collection.id)
         .where(tag_assignments.c.state.in_(BY_PEOPLE))
     )
+    aliases = read_aliases(connection, collection)
+    wanted = (resolve_alias(clean_tag(tag, "a class"), aliases) for tag in labels.tags)
     found: dict[str, set[str]] = {}
-    for tag in labels.tags:
-        rows = connection.execute(carriers.where(tags.c.key == tag_key(tag))).all()
-        if not rows:
+    for tag in {tag_key(each): each for each in wanted}.values():
+        if not (names := connection.scalars(carriers.where(subtree(collection, tag))).all()):
             raise NotFound(f"no item has been given the tag {quote(tag)}; check its spelling")
-        for name, label in rows:
-            found.setdefault(name, set()).add(label)
+        for name in names:
+            found.setdefault(name, set()).add(tag)
     return {name: own.pop() for name, own in found.items() if len(own) == 1}

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from pathwood.rules import ancestors, tag_key
+from pathwood.rules import LEVELS, ancestors, tag_key
+from pathwood.wire import slices
 from pathwood_runtime.catalog.collections import Collection, next_version
 from pathwood_runtime.catalog.schema import items, tag_assignments, tags
-from pathwood_runtime.database import insert_rows, slices
+from pathwood_runtime.database import insert_rows
 
 
 class TagState(StrEnum):
@@ -26,6 +27,18 @@ class TagState(StrEnum):
 SUPPLIED = (TagState.GIVEN, TagState.ABSENT)
 BY_PEOPLE = (TagState.GIVEN, TagState.ACCEPTED)
 CARRIED = (*BY_PEOPLE, TagState.MACHINE)
+
+_ASSIGNMENTS = (
+    sa.select(tag_assignments.c.item_id, tags.c.name, *tag_assignments.c["state", "confidence"])
+    .join(tags)
+    .where(tag_assignments.c.item_id.in_(sa.bindparam("items", expanding=True)))
+    .order_by(
+        tag_assignments.c.item_id,
+        sa.and_(*(tag_assignments.c.state != state for state in SUPPLIED)),
+        tag_assignments.c.position,
+        tag_assignments.c.confidence.desc(),
+    )
+)
 
 
 class Assignment(NamedTuple):
@@ -44,19 +57,9 @@ def assignments_of(
     connection: sa.Connection, item_ids: Sequence[int]
 ) -> dict[int, list[Assignment]]:
     """Each item's assignments in every state: given tags in their order, then the others."""
-    query = (
-        sa.select(tag_assignments.c.item_id, tags.c.name, *tag_assignments.c["state", "confidence"])
-        .join(tags)
-        .order_by(
-            tag_assignments.c.item_id,
-            tag_assignments.c.state.not_in(SUPPLIED),
-            tag_assignments.c.position,
-            tag_assignments.c.confidence.desc(),
-        )
-    )
     found: dict[int, list[Assignment]] = {}
     for some in slices(item_ids):
-        rows = connection.execute(query.where(tag_assignments.c.item_id.in_(some)))
+        rows = connection.execute(_ASSIGNMENTS, {"items": some})
         for item_id, tag, state, confidence in rows.all():
             found.setdefault(item_id, []).append(Assignment(tag, state, confidence))
     return found
@@ -68,6 +71,25 @@ def read_aliases(connection: sa.Connection, collection: Collection) -> dict[str,
     query = sa.select(tags.c.key, target.c.name).join(target, tags.c.alias_of == target.c.id)
     own = query.where(tags.c.collection_id == collection.id, tags.c.alias_of > 0)
     return dict(connection.execute(own).all())
+
+
+def resolve_alias(tag: str, aliases: Mapping[str, str]) -> str:
+    """The tag that a name stands for. An alias of a level also stands in the tags under it."""
+    for name in (tag, *ancestors(tag)[::-1]) if aliases else ():
+        if (meant := aliases.get(tag_key(name))) is not None:
+            return LEVELS.join([meant, *tag.split(LEVELS)[name.count(LEVELS) + 1 :]])
+    return tag
+
+
+def subtree(collection: Collection, tag: str) -> sa.ColumnElement[bool]:
+    """The condition on `tags` for a tag and all under it."""
+    key = tag_key(tag)
+    # A range, which the index serves, and in which no character is special.
+    start, end = key + LEVELS, key + chr(ord(LEVELS) + 1)
+    within = (
+        (tags.c.key >= key) & (tags.c.key < end) & ((tags.c.key == key) | (tags.c.key >= start))
+    )
+    return (tags.c.collection_id == collection.id) & within
 
 
 def ensure_tags(

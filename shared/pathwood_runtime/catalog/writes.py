@@ -5,22 +5,41 @@ it was asked for (`as_of`). They differ for a job's chunk, which may run long af
 and must not undo what was asked for since.
 """
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any, NamedTuple, TypeAlias
 
 import sqlalchemy as sa
 
 from pathwood.rules import tag_key
 from pathwood.v1 import index_pb2, jobs_pb2
+from pathwood.wire import slices
 from pathwood_runtime.catalog.collections import Collection, next_version
 from pathwood_runtime.catalog.features import PackedFeatures
 from pathwood_runtime.catalog.items import StoredItem, deleted_as_of, item_ids, read_items
 from pathwood_runtime.catalog.schema import features, items, tombstones
-from pathwood_runtime.catalog.tags import SUPPLIED, TagState, read_aliases, replace_given_tags
-from pathwood_runtime.database import insert_rows, slices
+from pathwood_runtime.catalog.tags import (
+    SUPPLIED,
+    TagState,
+    read_aliases,
+    replace_given_tags,
+    resolve_alias,
+)
+from pathwood_runtime.database import insert_rows
 
 Status: TypeAlias = jobs_pb2.OutcomeStatus.ValueType
+
+
+class Writer(Enum):
+    """Who gives an item its tags, which decides what else about its tags may change."""
+
+    UPSERT = auto()
+    """Names one item's tags on purpose, and so also overrules a rejection."""
+    INGEST = auto()
+    """Reads a table again and again, and must not undo what reviewers have decided since."""
+    IMPORT = auto()
+    """Like an ingest, but it can say that a tag is absent, and so also replaces those."""
 
 
 class StoredImage(NamedTuple):
@@ -47,23 +66,13 @@ def write_items(
     connection: sa.Connection,
     collection: Collection,
     changes: Sequence[Change],
+    writer: Writer,
     as_of: int | None = None,
-    *,
-    overrule_rejections: bool = False,
 ) -> list[Status]:
-    """Apply changes with distinct names, and say for each: added, updated or unchanged.
-
-    A table that is read again must not undo what reviewers have decided since, so a given tag
-    replaces a rejection only with `overrule_rejections`.
-    """
+    """Apply changes with distinct names, and say for each: added, updated or unchanged."""
     stored = read_items(connection, collection, [change.name for change in changes])
     aliases = read_aliases(connection, collection)
-    standing = (
-        {TagState.ACCEPTED} if overrule_rejections else {TagState.ACCEPTED, TagState.REJECTED}
-    )
-    settled = (
-        _settle_tags(change, stored.get(change.name), aliases, standing) for change in changes
-    )
+    settled = (_settle_tags(change, stored.get(change.name), aliases, writer) for change in changes)
     needed = [_difference(change, stored.get(change.name)) for change in settled]
     if differences := [each for each in needed if each is not None]:
         _apply(connection, collection, differences, stored, as_of)
@@ -124,17 +133,21 @@ def superseded(
 
 
 def _settle_tags(
-    change: Change, stored: StoredItem | None, aliases: Mapping[str, str], standing: Set[str]
+    change: Change, stored: StoredItem | None, aliases: Mapping[str, str], writer: Writer
 ) -> Change:
-    """Put tags in place of their aliases, and leave out those on which a verdict stands."""
-    judged = {tag_key(each.tag) for each in stored.tags if each.state in standing} if stored else ()
-    if not change.tags or not (aliases or judged):
+    """Put tags in place of their aliases, and keep what this writer has no say on."""
+    assigned = stored.tags if stored else ()
+    if change.tags is None or (
+        not aliases and all(each.state == TagState.GIVEN for each in assigned)
+    ):
         return change
+    standing = [TagState.ACCEPTED] + [TagState.REJECTED] * (writer is not Writer.UPSERT)
+    judged = {tag_key(each.tag) for each in assigned if each.state in standing}
+    absent = [(each.tag, 0.0) for each in assigned if each.state == TagState.ABSENT]
     by_key: dict[str, tuple[str, float]] = {}
-    for name, confidence in change.tags.items():
-        tag = aliases.get(tag_key(name), name)
-        if tag_key(tag) not in judged:
-            by_key.setdefault(tag_key(tag), (tag, confidence))
+    for name, confidence in [*change.tags.items(), *(() if writer is Writer.IMPORT else absent)]:
+        if (key := tag_key(tag := resolve_alias(name, aliases))) not in judged:
+            by_key.setdefault(key, (tag, confidence))
     return replace(change, tags=dict(by_key.values()))
 
 

@@ -21,6 +21,7 @@ from pathwood_runtime.catalog.tags import (
     is_blocked,
     read_aliases,
     remove_machine_tags,
+    resolve_alias,
 )
 from pathwood_runtime.jobs.work import Work
 
@@ -70,7 +71,7 @@ def _weigh(
     }
     new, outcomes = [], []
     for item, name, confidence in (each for each in proposals if each.item in ids):
-        tag = aliases.get(tag_key(name), name)
+        tag = resolve_alias(name, aliases)
         outcome = jobs_pb2.Outcome(id=item, tag=tag, confidence=confidence)
         state = states.get(pair := (ids[item], tag_key(tag)))
         if state in CARRIED:

@@ -166,7 +166,7 @@ class Work:
 
 def run_chunk(runtime: Runtime, kinds: Mapping[str, JobKind], chunk_id: int) -> None:
     """Do a chunk, unless it is taken or gone."""
-    if (claimed := _claim(runtime, chunk_id)) is not None:
+    if not runtime.stopping.is_set() and (claimed := _claim(runtime, chunk_id)) is not None:
         chunk, job = claimed
         Work(runtime, chunk, job).attempt(kinds[job.kind])
 

@@ -2,9 +2,11 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
-from celery import signals
+from celery import Task, signals
 from celery.exceptions import SecurityWarning
+from threadpoolctl import threadpool_limits
 
 from pathwood_runtime.jobs.broker import TASK
 from pathwood_runtime.jobs.queue import JobKind
@@ -17,9 +19,18 @@ def run_worker(runtime: Runtime, kinds: Iterable[JobKind], queues: Sequence[str]
     by_name = {kind.name: kind for kind in kinds}
     app = runtime.jobs.celery
 
-    @app.task(name=TASK)
-    def run(chunk_id: int) -> None:
-        run_chunk(runtime, by_name, chunk_id)
+    threads = runtime.settings.worker_threads
+    # Training may take hours, so beside ingest it gets threads of its own.
+    aside = ThreadPoolExecutor(threads, "training") if len(set(queues)) > 1 else None
+    # The limit holds for the whole process, so jobs that run side by side must share one.
+    threadpool_limits(1, "blas")
+
+    @app.task(name=TASK, bind=True)
+    def run(task: "Task[..., None]", chunk_id: int) -> None:
+        if aside and (task.request.delivery_info or {}).get("routing_key") == "training":
+            aside.submit(run_chunk, runtime, by_name, chunk_id)
+        else:
+            run_chunk(runtime, by_name, chunk_id)
 
     signals.worker_shutting_down.connect(lambda **_: runtime.stopping.set(), weak=False)
     # A receiver, even one that does nothing, keeps Celery from replacing the log handlers.
@@ -29,7 +40,7 @@ def run_worker(runtime: Runtime, kinds: Iterable[JobKind], queues: Sequence[str]
     # Threads share one copy of each encoder, and the heavy libraries release the GIL.
     app.Worker(
         pool="threads",
-        concurrency=runtime.settings.worker_threads,
+        concurrency=threads,
         queues=list(queues),
         quiet=True,
         without_gossip=True,

@@ -175,7 +175,10 @@ def test_tags_from_import_to_export(run, ask, name, tmp_path):
         "sky": 11,
     }
     table.write_text("id,tag\nghost,x\n")
-    assert "no item matches 'ghost'\n1 rows unmatched" in run("tags", "import", name, table).stdout
+    assert (
+        "no item matches 'ghost'\n--create-items would add them\n1 rows"
+        in run("tags", "import", name, table).stdout
+    )
 
 
 def test_evaluating_tags_leaves_nothing_behind(ask, client, name):

@@ -103,3 +103,22 @@ def test_blocking_removes_machine_tags_and_keeps_given_ones(archive):
 def test_added_tags_are_listed_without_carriers(archive):
     archive.tags.add("zeppelin")
     assert counts(archive)["zeppelin"] == 0
+
+
+def test_an_alias_of_a_level_stands_in_the_tags_under_it(archive):
+    archive.tags.alias("NYC", "New York")
+    archive.upsert(["c"], tags=[["nyc|Bronx"]])
+    assert archive.get("c")[0].tags == ["New York|Bronx"]
+    assert carriers(archive, "NYC|Bronx") == ["c"]
+    with pytest.raises(pathwood.InvalidArgument, match="both relevant and irrelevant"):
+        archive.rank(item="a", relevant_tags=["NYC"], irrelevant_tags=["New York"])
+
+
+def test_rejecting_a_level_rejects_what_is_under_it(archive):
+    archive.tags.review(reject=[("a", "Places|Hungary")])
+    assert archive.get("a")[0].tags == ["NYC"]
+
+
+def test_a_level_can_stand_for_a_class(archive):
+    job = archive.spread_labels(tags=["Places|Hungary", "Places|Peru"], dry_run=True).wait()
+    assert {each.id: each.tag for each in job.outcomes()}["a"] == "Places|Hungary"

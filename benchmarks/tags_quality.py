@@ -223,7 +223,7 @@ def calibration_rows(
         bands = [(chances >= low) & (chances < high) for low, high in itertools.pairwise(BANDS)]
         cells = [
             f"{chances[among].mean():.2f}: {right[among].mean():.2f}" if among.any() else "none"
-            for among in (*bands, chances >= completer.threshold_for(0.7))
+            for among in (*bands, chances >= completer.threshold_for(0.5))
         ]
         yield [name, f"{lost:.0%}", lists, *cells]
 
@@ -274,7 +274,7 @@ def main() -> None:
     if "calibration" in wanted:
         print_table(
             "Mean confidence: share that was right",
-            ["Set", "Tags lost", "Lists", *(f"From {low}" for low in BANDS[:-1]), "Target 0.7"],
+            ["Set", "Tags lost", "Lists", *(f"From {low}" for low in BANDS[:-1]), "Target 0.5"],
             itertools.chain.from_iterable(itertools.starmap(calibration_rows, pictured)),
         )
     if "support" in wanted:

@@ -36,3 +36,12 @@ def test_siglip2_searches_by_words_in_several_languages(client, name, folder):
         assert sorted(ids_of(photos.search(text=words, limit=3))) == expected
         page = photos.start_session(text=words).mark(relevant=expected[0])
         assert sorted(ids_of(page.results[:2])) == expected[1:]
+
+
+def test_siglip2_suggests_tags_that_no_image_carries(client, name, folder):
+    photos = client.create_collection(name, encoder="siglip2")
+    photos.ingest(folder).wait()
+    photos.tags.add(["Plants|dahlia", "pagoda", "submarine"])
+    photos.train_tags().wait()
+    assert photos.suggest_tags(item="flower-0.jpg")[0].tag == "Plants|dahlia"
+    assert photos.suggest_tags(image=folder / "temple-1.jpg")[0].tag == "pagoda"

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from pathwood_learning.arrays import Indices, Mask, Matrix, SparseMatrix, Vector
-from pathwood_learning.tag_metrics import Split, hide, ranking_scores, row_batches
+from pathwood_learning.tag_metrics import Split, hide, ranking_scores, row_batches, split_pairs
 from pathwood_services.tags.blend import Experts, Signal, Situation
 from pathwood_services.tags.calibration import (
     LEAST_EXPONENT,
@@ -41,6 +41,11 @@ Doubles: TypeAlias = NDArray[np.float64]
 def questions_for(tags: int) -> int:
     """How many rows of scores a validation can afford."""
     return int(np.clip(_CELLS // tags, *_QUESTIONS))
+
+
+class _Lists(NamedTuple):
+    images: Indices
+    split: Split
 
 
 class _Questions(NamedTuple):
@@ -89,8 +94,12 @@ class Validation:
         asked = np.tile(np.arange(images), self._draws)
         complete = random.random(len(asked)) < _COMPLETE_SHARE
         kept = complete | (np.diff(tags.indptr)[asked] > 1)
-        self._asked = asked[kept]
-        self._parts = _random_parts(tags[self._asked], complete[kept], random)
+        self._incomplete = _Lists(
+            asked[kept], _random_parts(tags[asked[kept]], complete[kept], random)
+        )
+        known, hidden = split_pairs(tags[asked], seed)
+        left = np.flatnonzero(np.diff(known.indptr))
+        self._mostly_complete = _Lists(asked[left], Split(known[left], hidden[left]))
 
     def loss(self, experts: Experts) -> float:
         """The negative log-likelihood of hidden tags under the best blend, from tags alone."""
@@ -105,7 +114,11 @@ class Validation:
         return ranking_scores(lambda rows: signals(rows)[signal], split).ndcg
 
     def calibrate(self, experts: Experts, untagged_share: float, report: Report) -> Calibration:
-        """Thresholds are for a collection like this one, with its share of untagged images."""
+        """Thresholds are for a whole collection like this one, with its share of untagged images.
+
+        Most lists of a collection lack little or nothing, so a promise of precision is measured on
+        the 4:1 split, and not on the shorter lists that the confidences are fitted to.
+        """
         served = Situation.PIXELS if experts.see_pixels else Situation.BLANK
         weights = np.zeros((served + 2, len(Signal)), np.float32)
         name_line = np.zeros(2, np.float32)
@@ -114,11 +127,12 @@ class Validation:
             report(situation / len(weights))
             shortlist = self._shortlist(experts, situation)
             weights[situation, shortlist.used] = fitted = _fit_blend(shortlist)[0]
-            curve, confidences = _fit_curve(shortlist, fitted)
-            curves.append(curve)
+            curves.append(_fit_curve(shortlist, fitted))
             if experts.names and situation == Situation.PIXELS:
                 name_line[:] = _fit_name_line(shortlist)
             if situation >= served:
+                shortlist = self._shortlist(experts, situation, self._mostly_complete)
+                confidences = _follow_curve(shortlist, fitted, curves[-1])
                 share = 1 - untagged_share if situation & Situation.TAGS else untagged_share
                 scale = max(share, 0.01) / max(len(shortlist.sizes), 1)
                 candidates = shortlist.counts > 0
@@ -135,9 +149,11 @@ class Validation:
             least_confidences(confidences, right, counts),
         )
 
-    def _ask(self, experts: Experts, situation: Situation) -> _Questions:
+    def _ask(
+        self, experts: Experts, situation: Situation, lists: _Lists | None = None
+    ) -> _Questions:
         if situation & Situation.TAGS:
-            asked, split, draws = self._asked, self._parts, self._draws
+            (asked, split), draws = lists or self._incomplete, self._draws
         else:
             asked, draws = np.arange(self._tags.shape[0]), 1
             split = hide(self._tags, np.ones(self._tags.nnz, np.bool_))
@@ -152,8 +168,10 @@ class Validation:
 
         return _Questions(split, signals, draws)
 
-    def _shortlist(self, experts: Experts, situation: Situation) -> _Shortlist:
-        (known, hidden), signals, draws = self._ask(experts, situation)
+    def _shortlist(
+        self, experts: Experts, situation: Situation, lists: _Lists | None = None
+    ) -> _Shortlist:
+        (known, hidden), signals, draws = self._ask(experts, situation, lists)
         priors = experts.default_weights(situation)
         if not self._use_popularity and np.count_nonzero(priors) > 1:
             priors[Signal.POPULARITY] = 0
@@ -218,8 +236,8 @@ def _fit_blend(shortlist: _Shortlist) -> tuple[Doubles, float]:
     return _minimise(objective, shortlist.priors, lowest, missing.sum())
 
 
-def _fit_curve(shortlist: _Shortlist, weights: Doubles) -> tuple[Doubles, Vector]:
-    """Fit one situation's slopes and intercepts, and give its candidates' confidences."""
+def _fit_curve(shortlist: _Shortlist, weights: Doubles) -> Doubles:
+    """Fit one situation's three slopes, and its intercept for each length of list."""
     logarithms, roots, log_totals = shortlist.softmax(weights)
     rows, places = np.nonzero(shortlist.counts)
     totals = log_totals[rows, 0]
@@ -239,8 +257,16 @@ def _fit_curve(shortlist: _Shortlist, weights: Doubles) -> tuple[Doubles, Vector
     lowest = [_LEAST_WEIGHT, 0.0] + [None] * (len(features) - 2)
     fitted = _fit_logistic(features, shortlist, priors, lowest)
     intercepts = fitted[3:].cumsum() - fitted[2] * usual_total
-    confidences = special.expit(fitted.astype(np.float32) @ features)
-    return np.concatenate([fitted[:3], intercepts]), confidences
+    return np.concatenate([fitted[:3], intercepts])
+
+
+def _follow_curve(shortlist: _Shortlist, weights: Doubles, curve: Doubles) -> Doubles:
+    """The confidence in each candidate."""
+    terms = zip(curve, shortlist.softmax(weights), strict=False)
+    intercepts = curve[3 + np.minimum(shortlist.sizes, LONGEST_LIST), None]
+    odds = sum((slope * term for slope, term in terms), intercepts)
+    confidences: Doubles = special.expit(odds[shortlist.counts > 0])
+    return confidences
 
 
 def _fit_name_line(shortlist: _Shortlist) -> Doubles:

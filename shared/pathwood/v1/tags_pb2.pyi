@@ -515,7 +515,9 @@ class CompleteTagsRequest(_message.Message):
     threshold: _builtins.float
     """Those with at least this confidence, from 0 to 1."""
     precision: _builtins.float
-    """As many as keep this share of them right, by the model's validation data."""
+    """As many as keep this share of them right, by the model's validation data.
+    FAILED_PRECONDITION if the model never reached it.
+    """
     limit: _builtins.int
     """At most this many for each item. 0 means 10."""
     dry_run: _builtins.bool

@@ -5,7 +5,7 @@ import pytest
 from safetensors.numpy import load, save
 from scipy import sparse
 
-from pathwood_learning.tag_metrics import hide
+from pathwood_learning.tag_metrics import hide, split_pairs
 from pathwood_services.tags.completer import Completer
 from pathwood_services.tags.experts import TagLists
 from pathwood_services.tags.training import ModelKind
@@ -114,8 +114,14 @@ def test_confidences_and_thresholds_hold_on_new_images(auto, pictured):
     for low, high in (0, 0.1), (0.1, 0.6), (0.6, 1):
         among = (chances > low) & (chances <= high)
         assert right[among].mean() == pytest.approx(chances[among].mean(), abs=0.08)
-    assert right[chances >= auto.threshold_for(0.6)].mean() == pytest.approx(0.6, abs=0.07)
-    assert auto.threshold_for(0.3) < auto.threshold_for(0.6) < 1 < auto.threshold_for(1.01)
+
+
+def test_a_target_precision_holds_on_lists_that_are_mostly_complete(auto):
+    tags, embeddings = planted(2000, seed=3)
+    known, hidden = split_pairs(tags, seed=1)
+    chances, right = auto.confidences(known, embeddings), hidden.toarray()
+    assert right[chances >= auto.threshold_for(0.4)].mean() == pytest.approx(0.4, abs=0.07)
+    assert auto.threshold_for(0.2) < auto.threshold_for(0.4) < 1 < auto.threshold_for(1.01)
 
 
 def test_support_is_the_confidence_without_the_tag(completer):

@@ -206,13 +206,13 @@ def test_the_queue_pages_through_equal_confidences(client, name):
 
 
 def test_a_target_precision_writes_only_the_likely_tags(trained):
-    # Each list lacks one of its topic's tags, which validation has to count as a wrong guess.
     with pytest.raises(pathwood.FailedPrecondition, match="never reached"):
         trained.tags.complete(precision=0.95)
-    job = trained.tags.complete(precision=0.45, dry_run=True).wait()
-    right = [each.tag in TOPICS[each.id[:3]] for each in job.outcomes()]
-    assert len(right) >= 80
-    assert np.mean(right) >= 0.75
+    trained.upsert(["short"], tags=[["hive"]])
+    job = trained.tags.complete(precision=0.4, dry_run=True).wait()
+    assert {(each.id, each.tag) for each in job.outcomes()} == {
+        ("short", tag) for tag in TOPICS["bee"][1:]
+    }
 
 
 def test_verdicts_feed_the_next_training(trained):

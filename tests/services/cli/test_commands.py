@@ -167,6 +167,7 @@ def test_tags_from_import_to_export(run, ask, name, tmp_path):
     assert "new" in [each["id"] for each in ask("tags", "queue", name, "--tag", "=sky")]
     run("tags", "review", name, "--accept", "new", "=sky")
     run("tags", "block", name, "cat", "sofa", "sea", "=sky")
+    run("tags", "unblock", name, "sofa")
     assert ask("tags", "rename", name, "=sky", "sky") == {"items_changed": 11}
     assert ask("tags", "merge", name, "sofa", "--into", "cat") == {"items_changed": 10}
     assert {tag["name"]: tag["count"] for tag in ask("tags", "list", name)} == {

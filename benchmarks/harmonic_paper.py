@@ -30,7 +30,7 @@ class Experiments:
         self._comparison = comparison
         self._session = cache(self._play_session)
 
-    def dual(self, wrong: float = 0.0, **changes: object) -> Scores:
+    def dual(self, wrong: float = 0.0, /, **changes: object) -> Scores:
         """The paper's preferred form before it adds pseudo-marks, with these options changed."""
         paper = {
             "image_sampling": "certainty",

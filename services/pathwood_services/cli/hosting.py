@@ -1,5 +1,6 @@
 """Commands that run a server or a worker. They load server code only when they run."""
 
+import gc
 import signal
 import threading
 from pathlib import Path
@@ -51,6 +52,7 @@ def serve(
     with serving(
         settings, hosted, with_worker=not services if worker is None else worker
     ) as address:
+        _exempt_libraries_from_collection()
         click.echo(f"Serving {', '.join(hosted)} on {address}, with data in {settings.data_dir}")
         # A signal that lands on another thread is handled only when this one next wakes.
         while not stop.wait(0.2):
@@ -80,4 +82,11 @@ def worker(data_dir: Path | None, queues: tuple[str, ...], supervised: bool) -> 
     configure_logs(settings.log_level)
     if supervised:
         stop_with_parent()
-    run_worker(Runtime(settings), job_kinds(), queues or QUEUES)
+    kinds = job_kinds()
+    _exempt_libraries_from_collection()
+    run_worker(Runtime(settings), kinds, queues or QUEUES)
+
+
+def _exempt_libraries_from_collection() -> None:
+    """Otherwise each full garbage collection stalls all calls while it walks what was imported."""
+    gc.freeze()

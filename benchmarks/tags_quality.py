@@ -203,6 +203,7 @@ def unseen_rows(
     completer = fit(given, Options(), embeddings[learned], names[words])
     chances = completer.confidences(nothing_like(truth), embeddings[tested])[:, ::5]
     right = truth[:, ::5].toarray()
+    right, chances = right[:, right.any(axis=0)], chances[:, right.any(axis=0)]
     auc = roc_auc_score(right, chances)
     yield [right.shape[1], float(auc), float(chances.mean()), float(right.mean())]
 

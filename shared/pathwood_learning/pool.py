@@ -42,6 +42,10 @@ class Pool:
     wording: Vector | None = None
     """(rows,) how well each row matches the query's words, from 0 to 1; None without words.
     Words also add one example, the mean of their best matches."""
+    wording_share: float = 1.0
+    """The share of the query's examples that are words."""
+    wording_round: int = 0
+    """The round in which words last joined the query."""
 
     @property
     def marks(self) -> slice:

@@ -39,6 +39,8 @@ def pack_pool(named: NamedPool) -> Iterator[index_pb2.PoolPiece]:
         tag_counts=pool.tag_counts.tolist(),
         collection_size=pool.collection_size,
         vocabulary_size=pool.vocabulary_size,
+        wording_share=pool.wording_share,
+        wording_round=pool.wording_round,
         skipped_items=named.skipped_items,
         skipped_tags=named.skipped_tags,
     )
@@ -92,6 +94,8 @@ def unpack_pool(stream: Iterable[index_pb2.PoolPiece]) -> NamedPool:
         tag_counts=np.array(summary.tag_counts[:], np.intp),
         collection_size=summary.collection_size,
         vocabulary_size=summary.vocabulary_size,
+        wording_share=summary.wording_share,
+        wording_round=summary.wording_round,
         wording=wording if len(wording) else None,
     )
     return NamedPool(

@@ -93,9 +93,9 @@ def _with_keywords(fit: Vector, pool: Pool) -> Vector:
 
 
 def _with_words(fit: Vector, pool: Pool) -> Vector:
-    """Blend in the query's words: most of the first page, and less as marks come."""
+    """Blend in the query's words: much on the page that they join, and less as marks come."""
     if pool.wording is None:
         return fit
-    judged = float(np.abs(pool.grades[pool.rounds > 0]).sum())
-    share = _WORDING_SHARE / (1 + judged / _MARKS_TO_HALVE_WORDING)
+    judged = float(np.abs(pool.grades[pool.rounds > pool.wording_round]).sum())
+    share = _WORDING_SHARE * pool.wording_share / (1 + judged / _MARKS_TO_HALVE_WORDING)
     return fit + share * (pool.wording[pool.candidates] - fit)

@@ -40,7 +40,7 @@ class _Marks:
 
 
 def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest) -> NamedPool:
-    snapshot = views.snapshot
+    snapshot, examples = views.snapshot, request.query.examples
     asked = (request.candidates + len(request.appended)) // _MAX_CANDIDATES_PER_RESULT
     runtime.settings.enforce("max_results", asked, "results")
     space = {**snapshot.families, **views.vectors}
@@ -104,6 +104,8 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
         tag_grades=np.array([evidence.tag_grades.get(c, 0) for c in columns.tolist()], np.float32),
         tag_counts=snapshot.tag_counts[columns],
         collection_size=len(snapshot.living),
+        wording_share=len(evidence.words) / max(len(examples), 1),
+        wording_round=max((each.round for each in examples if each.HasField("text")), default=0),
         vocabulary_size=int(np.count_nonzero(snapshot.tag_counts)),
         wording=None
         if wording is None

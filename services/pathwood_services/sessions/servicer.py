@@ -133,10 +133,12 @@ class SessionsServicer(Servicer):
             state = store.current_page(connection, session).state
         collection = self._collection_of(session)
         addition = ranking_pb2.RankRequest(marks=request.marks)
-        for mark in addition.marks:
-            mark.round = session.round + 1
         if request.examples:
             addition.query.examples.extend(self._encode(collection, request.examples))
+        for mark in addition.marks:
+            mark.round = session.round + 1
+        for example in addition.query.examples:
+            example.round = session.round + 1
         whole.MergeFrom(addition)
         # Each round's state is the one that it was ranked with, so that a ranking fits its page.
         whole.state = addition.state = state

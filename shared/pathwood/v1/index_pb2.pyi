@@ -1110,10 +1110,16 @@ class PoolSummary(_message.Message):
     SKIPPED_ITEMS_FIELD_NUMBER: _builtins.int
     SKIPPED_TAGS_FIELD_NUMBER: _builtins.int
     VOCABULARY_SIZE_FIELD_NUMBER: _builtins.int
+    WORDING_SHARE_FIELD_NUMBER: _builtins.int
+    WORDING_ROUND_FIELD_NUMBER: _builtins.int
     collection_size: _builtins.int
     """The number of items in the collection."""
     vocabulary_size: _builtins.int
     """The number of distinct tags in the collection."""
+    wording_share: _builtins.float
+    """The share of the query's examples that are words."""
+    wording_round: _builtins.int
+    """The round in which words last joined the query."""
     @_builtins.property
     def grades(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The grade of each mark row. Examples count as marks of 1 in round 0."""
@@ -1169,10 +1175,12 @@ class PoolSummary(_message.Message):
         skipped_items: _abc.Iterable[_builtins.str] | None = ...,
         skipped_tags: _abc.Iterable[_builtins.str] | None = ...,
         vocabulary_size: _builtins.int = ...,
+        wording_share: _builtins.float = ...,
+        wording_round: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "collection_size", b"collection_size", "grades", b"grades", "relevant", b"relevant", "rounds", b"rounds", "skipped_items", b"skipped_items", "skipped_tags", b"skipped_tags", "tag_counts", b"tag_counts", "tag_grades", b"tag_grades", "tags", b"tags", "view_weights", b"view_weights", "vocabulary_size", b"vocabulary_size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "collection_size", b"collection_size", "grades", b"grades", "relevant", b"relevant", "rounds", b"rounds", "skipped_items", b"skipped_items", "skipped_tags", b"skipped_tags", "tag_counts", b"tag_counts", "tag_grades", b"tag_grades", "tags", b"tags", "view_weights", b"view_weights", "vocabulary_size", b"vocabulary_size", "wording_round", b"wording_round", "wording_share", b"wording_share"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -224,11 +224,16 @@ class Example(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     BOX_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
     item: _builtins.str
     """A stored item. NOT_FOUND if there is none, unless `features` is set."""
     text: _builtins.str
     """Words. They are encoded if the collection's encoder reads text, and matched against its
     tags otherwise; FAILED_PRECONDITION if no tag matches.
+    """
+    round: _builtins.int
+    """The round in which it joined the query. Words lead the ranking then, and fade as later marks
+    come. Sessions fill this in.
     """
     @_builtins.property
     def vector(self) -> Global___Vector:
@@ -257,10 +262,11 @@ class Example(_message.Message):
         text: _builtins.str = ...,
         box: Global___Box | None = ...,
         features: Global___Features | None = ...,
+        round: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "features", b"features", "image", b"image", "item", b"item", "kind", b"kind", "text", b"text", "vector", b"vector"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "features", b"features", "image", b"image", "item", b"item", "kind", b"kind", "text", b"text", "vector", b"vector"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "features", b"features", "image", b"image", "item", b"item", "kind", b"kind", "round", b"round", "text", b"text", "vector", b"vector"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["item", "vector", "image", "text"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

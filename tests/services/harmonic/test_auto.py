@@ -120,10 +120,12 @@ def test_a_keyword_moves_its_carriers_by_its_grade(grade):
 
 
 def test_words_lead_the_first_page_and_yield_to_marks():
-    def first_class(grades):
+    def first_class(grades, **wording):
         pool, classes = planted(grades)
-        worded = replace(pool, wording=(classes == 1).astype(np.float32))
+        worded = replace(pool, wording=(classes == 1).astype(np.float32), **wording)
         return set(classes[pool.candidates][np.argsort(-scores(worded))[:40]])
 
     assert first_class([1]) == {1}
     assert first_class([1, -1] * 10) == {0}
+    assert first_class([1, -1] * 10, wording_round=2) == {1}
+    assert first_class([1], wording_share=0.2) == {0}

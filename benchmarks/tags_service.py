@@ -1,9 +1,9 @@
 """Tags through the client: how import, training and completion grow, and what a suggestion costs.
 
-The items are synthetic, with 8 of 6,000 tags each.
+The items that grow are synthetic, with 8 of 6,000 tags each.
 """
 
-import argparse
+import itertools
 import statistics
 import tempfile
 import time
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from harness import Server, print_table, serving
+from harness import Server, make_parser, print_table, serving
 from tags_speed import TAGS_AN_IMAGE, synthetic_tags
 
 import pathwood
@@ -52,10 +52,10 @@ def grow(client: pathwood.Client, folder: Path, images: int) -> Sequence[object]
     return [f"{images:,}", *(f"{each:.1f}" for each in seconds), epochs, f"{written:,}"]
 
 
-def suggestion_costs(server: Server, name: str, images: int) -> Iterator[Sequence[object]]:
+def suggestion_costs(server: Server, name: str) -> Iterator[Sequence[object]]:
     """Medians of calls made in turn. The empty call is gRPC's own health check."""
     collection = server.client.collection(name)
-    items = collection.get([f"{n * 7919 % images:07}" for n in range(_CALLS)])
+    items = list(itertools.islice(collection.items(), _CALLS))
     with grpc.insecure_channel(server.address) as channel:
         health, stub = health_pb2_grpc.HealthStub(channel), tags_pb2_grpc.TagsServiceStub(channel)
         request = tags_pb2.SuggestTagsRequest
@@ -87,20 +87,21 @@ def suggestion_costs(server: Server, name: str, images: int) -> Iterator[Sequenc
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = make_parser(__doc__)
     parser.add_argument("--images", type=int, nargs="+", default=[100_000, 1_000_000])
-    sizes = parser.parse_args().images
+    arguments = parser.parse_args()
+    sizes, costs = arguments.images, ["", "Milliseconds", "Ratio"]
+    with serving(arguments.work) as server:
+        collection, _ = server.labelled(arguments.data / "corel5k", tagged=True)
+        collection.train_tags().wait()
+        print_table("Corel5k, with pixels.", costs, suggestion_costs(server, collection.name))
     with tempfile.TemporaryDirectory() as folder, serving(Path(folder)) as server:
         print_table(
             "Seconds through the client.",
             ["Items", "Import", "Training", "Completion", "Epochs", "Tags written"],
             (grow(server.client, Path(folder), images) for images in sizes),
         )
-        print_table(
-            f"Five suggestions from {sizes[-1]:,} items and 6,000 tags.",
-            ["", "Milliseconds", "Ratio"],
-            suggestion_costs(server, f"tags-{sizes[-1]}", sizes[-1]),
-        )
+        print_table("6,000 tags.", costs, suggestion_costs(server, f"tags-{sizes[0]}"))
 
 
 if __name__ == "__main__":

@@ -7,13 +7,14 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from filelock import FileLock
 from google.protobuf.message import Message
+from sqlalchemy.dialects import sqlite
 
 from pathwood.errors import (
     FailedPrecondition,
@@ -54,6 +55,25 @@ def insert_rows(
         connection.exec_driver_sql(str(compiled), list(map(in_order, rows)))
 
 
+def listed(parameter: str) -> sa.Select[Any]:
+    """For IN: the values of a parameter that holds a JSON list, so one statement fits any length."""
+    return sa.select(sa.func.json_each(sa.bindparam(parameter)).table_valued("value").c.value)
+
+
+class Lookup:
+    """A query that nearly every call makes, run straight on the driver for a fifth of the cost.
+
+    Values come back as SQLite has them: booleans as numbers, and JSON as text.
+    """
+
+    def __init__(self, query: sa.Select[*tuple[Any, ...]]) -> None:
+        compiled = query.compile(dialect=sqlite.dialect(paramstyle="named"))
+        self._sql, self._fixed = str(compiled), dict(compiled.params or {})
+
+    def rows(self, connection: sa.Connection, **values: object) -> list[Any]:
+        return _driver(connection).execute(self._sql, self._fixed | values).fetchall()
+
+
 def after_commit(connection: sa.Connection, action: Callable[[], None]) -> None:
     """Run `action` once the write transaction on `connection` has committed."""
     connection.info["after_commit"].append(action)
@@ -87,7 +107,7 @@ class Database:
     def read(self) -> Iterator[sa.Connection]:
         """A connection that sees one moment of the database throughout."""
         with self._engine.connect() as connection:
-            connection.exec_driver_sql("BEGIN")
+            _driver(connection).execute("BEGIN")
             yield connection
 
     @contextmanager
@@ -165,6 +185,10 @@ class Database:
                 raise FailedPrecondition(
                     f"{self._path} was written by a newer Pathwood; upgrade this one ({error})"
                 ) from None
+
+
+def _driver(connection: sa.Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, connection.connection.dbapi_connection)
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:

@@ -1,7 +1,8 @@
 """Collections and their live feature sets."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import sqlalchemy as sa
 
 from pathwood.errors import AlreadyExists, InvalidArgument, NotFound, quote
 from pathwood_runtime.catalog.schema import collections, feature_sets, items
-from pathwood_runtime.database import NOW
+from pathwood_runtime.database import NOW, Lookup
 
 _NAME = re.compile(r"[^\W_](?:[\w .-]{0,126}[^\W_])?")
 _PURGE_BATCH = 2000
@@ -20,13 +21,13 @@ EXISTING = (
         feature_sets.c.id.label("feature_set_id"),
         feature_sets.c.encoder,
         feature_sets.c.encoder_revision,
-        feature_sets.c.layout,
+        sa.type_coerce(feature_sets.c.layout, sa.Text),
     )
     .join(feature_sets)
     .where(feature_sets.c.live, collections.c.name.is_not(None))
 )
-_BY_NAME = EXISTING.where(collections.c.name == sa.bindparam("name"))
-_BY_ID = EXISTING.where(collections.c.id == sa.bindparam("id"))
+_BY_NAME = Lookup(EXISTING.where(collections.c.name == sa.bindparam("name")))
+_BY_ID = Lookup(EXISTING.where(collections.c.id == sa.bindparam("id")))
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,10 @@ class Collection:
         return self.layout.get("embedding", 0)
 
     @classmethod
-    def from_row(cls, row: sa.Row[*tuple[Any, ...]]) -> "Collection":
-        return cls(**{**row._asdict(), "layout": dict(row.layout)})
+    def from_row(cls, row: Sequence[Any]) -> "Collection":
+        """From a row of `EXISTING`."""
+        number, name, keeps_originals, *others, layout = row
+        return cls(number, name, bool(keeps_originals), *others, dict(json.loads(layout)))  # type: ignore[call-arg]
 
 
 def check_name(name: str, kind: str) -> None:
@@ -69,7 +72,7 @@ def create_collection(
     encoder_revision: int = 0,
     keeps_originals: bool = False,
 ) -> Collection:
-    if connection.execute(_BY_NAME, {"name": name}).first():
+    if _BY_NAME.rows(connection, name=name):
         raise AlreadyExists(
             f"collection {quote(name)} already exists; open it, or choose another name"
         )
@@ -89,15 +92,15 @@ def create_collection(
 
 
 def find_collection(connection: sa.Connection, name: str) -> Collection:
-    if (row := connection.execute(_BY_NAME, {"name": name}).first()) is None:
+    if not (rows := _BY_NAME.rows(connection, name=name)):
         raise NotFound(f"collection {quote(name)} does not exist; check the name, or create it")
-    return Collection.from_row(row)
+    return Collection.from_row(rows[0])
 
 
 def collection_by_id(connection: sa.Connection, collection_id: int) -> Collection:
-    if (row := connection.execute(_BY_ID, {"id": collection_id}).first()) is None:
+    if not (rows := _BY_ID.rows(connection, id=collection_id)):
         raise NotFound("the collection has been deleted")
-    return Collection.from_row(row)
+    return Collection.from_row(rows[0])
 
 
 def existing_ids(connection: sa.Connection) -> set[int]:

@@ -1,5 +1,6 @@
 """Reading items."""
 
+import json
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.catalog.features import PackedFeatures
 from pathwood_runtime.catalog.schema import features, items, tombstones
 from pathwood_runtime.catalog.tags import Assignment, assignments_of
+from pathwood_runtime.database import Lookup, listed
 
 _BATCH = 2000
 
@@ -30,7 +32,7 @@ _ITEMS = (
     )
     .where(items.c.collection_id == sa.bindparam("collection"))
 )
-_NAMED = _ITEMS.where(items.c.name.in_(sa.bindparam("names", expanding=True)))
+_NAMED = Lookup(_ITEMS.where(items.c.name.in_(listed("names"))))
 _WRITTEN_SINCE = _ITEMS.where(items.c.version > sa.bindparam("version"))
 
 
@@ -67,11 +69,8 @@ def read_items(
     connection: sa.Connection, collection: Collection, names: Sequence[str]
 ) -> dict[str, StoredItem]:
     """Those of `names` that exist."""
-    found = {}
-    for some in slices(names):
-        rows = connection.execute(_NAMED, _parameters(collection, names=some)).all()
-        found.update({item.name: item for item in _with_tags(connection, rows)})
-    return found
+    rows = _NAMED.rows(connection, **_parameters(collection, names=json.dumps(names)))
+    return {item.name: item for item in _with_tags(connection, rows)}
 
 
 def read_item(connection: sa.Connection, collection: Collection, name: str) -> StoredItem:
@@ -151,9 +150,7 @@ def _parameters(collection: Collection, **more: object) -> dict[str, object]:
     return {"collection": collection.id, "feature_set": collection.feature_set_id, **more}
 
 
-def _with_tags(
-    connection: sa.Connection, rows: Sequence[sa.Row[*tuple[Any, ...]]]
-) -> list[StoredItem]:
+def _with_tags(connection: sa.Connection, rows: Sequence[Sequence[Any]]) -> list[StoredItem]:
     tags = assignments_of(connection, [row[0] for row in rows])
     return [
         StoredItem(  # type: ignore[call-arg]

@@ -1,5 +1,6 @@
 """Tags and their assignments to items."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence, Set
 from enum import StrEnum
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from pathwood.rules import LEVELS, ancestors, tag_key
 from pathwood.wire import slices
 from pathwood_runtime.catalog.collections import Collection, next_version
 from pathwood_runtime.catalog.schema import items, tag_assignments, tags
-from pathwood_runtime.database import insert_rows
+from pathwood_runtime.database import Lookup, insert_rows, listed
 
 
 class TagState(StrEnum):
@@ -28,13 +29,13 @@ SUPPLIED = (TagState.GIVEN, TagState.ABSENT)
 BY_PEOPLE = (TagState.GIVEN, TagState.ACCEPTED)
 CARRIED = (*BY_PEOPLE, TagState.MACHINE)
 
-_ASSIGNMENTS = (
+_ASSIGNMENTS = Lookup(
     sa.select(tag_assignments.c.item_id, tags.c.name, *tag_assignments.c["state", "confidence"])
     .join(tags)
-    .where(tag_assignments.c.item_id.in_(sa.bindparam("items", expanding=True)))
+    .where(tag_assignments.c.item_id.in_(listed("items")))
     .order_by(
         tag_assignments.c.item_id,
-        sa.and_(*(tag_assignments.c.state != state for state in SUPPLIED)),
+        sa.and_(*(tag_assignments.c.state != state.value for state in SUPPLIED)),
         tag_assignments.c.position,
         tag_assignments.c.confidence.desc(),
     )
@@ -58,10 +59,10 @@ def assignments_of(
 ) -> dict[int, list[Assignment]]:
     """Each item's assignments in every state: given tags in their order, then the others."""
     found: dict[int, list[Assignment]] = {}
-    for some in slices(item_ids):
-        rows = connection.execute(_ASSIGNMENTS, {"items": some})
-        for item_id, tag, state, confidence in rows.all():
-            found.setdefault(item_id, []).append(Assignment(tag, state, confidence))
+    for item_id, tag, state, confidence in _ASSIGNMENTS.rows(
+        connection, items=json.dumps(item_ids)
+    ):
+        found.setdefault(item_id, []).append(Assignment(tag, state, confidence))
     return found
 
 

@@ -56,7 +56,7 @@ def insert_rows(
 
 
 def listed(parameter: str) -> sa.Select[Any]:
-    """For IN: the values of a parameter that holds a JSON list, so one statement fits any length."""
+    """For IN: the values of a parameter that holds a JSON list, so one statement fits all."""
     return sa.select(sa.func.json_each(sa.bindparam(parameter)).table_valued("value").c.value)
 
 

@@ -136,9 +136,8 @@ class Validation:
                 share = 1 - untagged_share if situation & Situation.TAGS else untagged_share
                 scale = max(share, 0.01) / max(len(shortlist.sizes), 1)
                 candidates = shortlist.counts > 0
-                judged.append(
-                    [confidences, shortlist.right[candidates], scale * shortlist.counts[candidates]]
-                )
+                weight = scale * shortlist.counts[candidates]
+                judged.append(np.stack([confidences, shortlist.right[candidates], weight]))
         confidences, right, counts = np.concatenate(judged, axis=1)
         table = np.array(curves, np.float32)
         return Calibration(

@@ -28,7 +28,7 @@ from pathwood.v1 import index_pb2, ranking_pb2, types_pb2
 
 Options = TypeVar("Options", bound=Message)
 
-NEAR_COPY = 0.95
+NEAR_COPY = 0.98
 """The cosine from which `collapse=True` takes two images for copies."""
 
 

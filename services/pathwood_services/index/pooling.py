@@ -72,7 +72,7 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
     allowed[evidence.rows] = False
     rows = np.flatnonzero(allowed)
     priority = _lifted(views, evidence, wording, rows, affinity(space, rows))
-    shown = marks.features["embedding"][: len(evidence.judged)]
+    shown = {name: own[: len(evidence.judged)] for name, own in marks.features.items()}
     candidates = rows[choose(snapshot, request.query, rows, priority, request.candidates, shown)]
     allowed[candidates] = False
     appended = dict.fromkeys(map(snapshot.find, request.appended))

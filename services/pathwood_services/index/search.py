@@ -1,6 +1,6 @@
 """Plain search, and the choice of rows that it shares with the pool."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from pathwood_services.index.scan import best_distinct, inner_products
 from pathwood_services.index.words import Words
 
 _SPREAD_SAMPLE = 2000
+_FINGERPRINT = {"embedding": 0.05, "colour": 0.475, "shape": 0.475}
 
 
 def require_vectors(snapshot: Snapshot) -> None:
@@ -41,7 +42,7 @@ def choose(
     rows: Indices,
     scores: Vector,
     count: int,
-    shown: Matrix,
+    shown: Mapping[str, Matrix],
 ) -> Indices:
     """The positions of the best rows, less near-copies of them and of `shown` if the query asks."""
 
@@ -50,10 +51,27 @@ def choose(
 
     if not query.HasField("collapse_at"):
         return best_first(scores, count, name_at)
-    embeddings = snapshot.families["embedding"]
     return best_distinct(
-        scores, count, name_at, lambda at: embeddings[rows[at]], shown, query.collapse_at
+        scores,
+        count,
+        name_at,
+        lambda at: _fingerprints(snapshot.families, rows[at]),
+        _fingerprints(shown, slice(None)),
+        query.collapse_at,
     )
+
+
+def _fingerprints(families: Mapping[str, Matrix], rows: Indices | slice) -> Matrix:
+    """Unit rows that barely change when an image is resized or compressed again.
+
+    An embedding alone will not do: it moves as far between copies as between similar photos.
+    """
+    parts = [
+        share**0.5 * families[name][rows]
+        for name, share in _FINGERPRINT.items()
+        if name in families
+    ]
+    return unit(np.hstack(parts))
 
 
 def search(
@@ -65,15 +83,16 @@ def search(
     examples = Examples(runtime, snapshot).resolve_all(query.examples)
     points = [each for each in examples if isinstance(each, Point)]
     words = [each for each in examples if isinstance(each, Words)]
-    shown = families_of(points, snapshot, ["embedding"])["embedding"]
+    shown = families_of(points, snapshot, _FINGERPRINT.keys() & snapshot.families.keys())
+    images = shown["embedding"]
     allowed = allowed_rows(runtime, snapshot, query)
     allowed[[point.row for point in points if point.row is not None]] = False
     if tags := list({column for each in words for column in each.tags}):
-        rows, scores = _score_carriers(snapshot, allowed, tags, shown)
+        rows, scores = _score_carriers(snapshot, allowed, tags, images)
     else:
         rows = np.flatnonzero(allowed)
         direction = _direction(
-            snapshot, shown, [each.vector for each in words if each.vector is not None]
+            snapshot, images, [each.vector for each in words if each.vector is not None]
         )
         scores = inner_products(snapshot.families["embedding"], rows, direction).clip(-1, 1)
     best = choose(snapshot, query, rows, scores, limit, shown)

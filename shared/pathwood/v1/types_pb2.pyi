@@ -288,7 +288,8 @@ class Query(_message.Message):
     """The collection's name."""
     collapse_at: _builtins.float
     """When set, leave out an item whose cosine to a better hit, an example or a marked item is at
-    least this. Above 0 and at most 1.
+    least this; 0.98 suits near-copies. Images are compared mostly by colour and shape, and other
+    items by their vectors. Above 0 and at most 1.
     """
     @_builtins.property
     def examples(self) -> _containers.RepeatedCompositeFieldContainer[Global___Example]:

@@ -4,10 +4,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from PIL import Image
+from sklearn.datasets import load_sample_images
 
 from pathwood import FailedPrecondition, InvalidArgument, LimitExceeded
 from pathwood_runtime.encoders.classic import Classic
-from tests.samples import DIMENSIONS, clusters, fill_with_clusters, group_of, ids_of, picture
+from tests.samples import (
+    DIMENSIONS,
+    clusters,
+    file_bytes,
+    fill_with_clusters,
+    group_of,
+    ids_of,
+    picture,
+)
 from tests.servers import InlineServer
 
 RANGES = {"$lt": operator.lt, "$lte": operator.le, "$gt": operator.gt, "$gte": operator.ge}
@@ -215,3 +225,21 @@ def test_readers_see_whole_batches_while_writes_go_on(client, name):
             done.set()
     for reader in readers:
         reader.result()
+
+
+def test_collapse_hides_resized_copies_and_keeps_similar_photos(client, name):
+    photos = client.create_collection(name, encoder="classic")
+    temple, flower = map(Image.fromarray, load_sample_images().images)
+    pictures = {
+        "query": flower,
+        "temple": temple,
+        "temple, smaller": file_bytes(temple.resize((384, 256)), "JPEG", quality=75),
+        "temple, its left side": temple.crop((0, 0, 480, 427)),
+    }
+    photos.upsert(pictures, images=list(pictures.values()))
+    for hits in (
+        photos.search(item="query", collapse=True),
+        photos.rank(item="query", collapse=True).results,
+    ):
+        assert len(hits) == 2
+        assert "temple, its left side" in ids_of(hits)

@@ -3,6 +3,7 @@ import socket
 import subprocess
 from contextlib import ExitStack, suppress
 
+import numpy as np
 import pytest
 import redis
 
@@ -86,3 +87,19 @@ def test_redis_can_be_the_broker(tmp_path, broker):
             assert ids_of(ingest(client, tmp_path / "photos").items()) == ids
         assert queues.info("commandstats")["cmdstat_lpush"]["calls"]
     assert not (server.data_dir / "broker.sqlite").exists()
+
+
+def test_a_long_training_does_not_hold_up_an_ingest(tmp_path):
+    write_photos(tmp_path / "photos", each=3)
+    with (
+        ServerProcess(tmp_path, worker_threads=1) as server,
+        pathwood.Client(server.address) as client,
+    ):
+        tagged = client.create_collection("tagged", encoder=None)
+        lists = np.random.default_rng(0).integers(4000, size=(20_000, 8))
+        tagged.upsert(range(len(lists)), tags=lists.astype(str).tolist())
+        training = tagged.train_tags()
+        wait_until(lambda: training.refresh().state == "running")
+        ingest(client, tmp_path / "photos")
+        assert not training.refresh().ended
+        assert training.cancel().state == "cancelled"

@@ -58,6 +58,12 @@ address_option = click.option(
     help="The server.",
 )
 filter_option = click.option("--filter", type=Json(), help='Such as \'{"price": {"$lt": 50}}\'.')
+export_option = click.option(
+    "--output",
+    "target",
+    type=FILE,
+    help="A .csv, .xlsx, .jsonl or .parquet file.  [default: CSV on standard output]",
+)
 wait_option = click.option(
     "--wait/--no-wait", default=True, help="Follow the job to its end.  [default: wait]"
 )

@@ -8,8 +8,8 @@ import click
 from pathwood import Client, Session
 from pathwood.exports import print_table
 from pathwood_services.cli.options import (
-    FILE,
     example_options,
+    export_option,
     mark_options,
     method_options,
     query_options,
@@ -78,12 +78,7 @@ def ranking(client: Client, output: Output, session_id: str, limit: int) -> None
 
 @sessions.command()
 @session_argument
-@click.option(
-    "--output",
-    "target",
-    type=FILE,
-    help="A .csv, .xlsx, .jsonl or .parquet file.  [default: CSV on standard output]",
-)
+@export_option
 @click.option(
     "--limit", type=int, default=1000, show_default=True, help="The length of the ranking."
 )

@@ -10,7 +10,7 @@ from pathwood import Client, NotFound
 from pathwood.exports import print_table
 from pathwood.tables import read_weighted_tags
 from pathwood.tagging import export_columns
-from pathwood_services.cli.options import FILE, wait_option, with_client
+from pathwood_services.cli.options import FILE, export_option, wait_option, with_client
 from pathwood_services.cli.output import SOME_ITEMS_FAILED, Output, outcome_line, tally
 
 _UNMATCHED_SHOWN = 50
@@ -79,12 +79,7 @@ def import_file(
 
 @tags.command()
 @collection_argument
-@click.option(
-    "--output",
-    "target",
-    type=FILE,
-    help="A .csv, .xlsx, .jsonl or .parquet file.  [default: CSV on standard output]",
-)
+@export_option
 @click.option(
     "--machine/--no-machine", default=True, help="Include machine tags.  [default: machine]"
 )

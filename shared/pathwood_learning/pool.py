@@ -59,6 +59,11 @@ class Pool:
     def background(self) -> slice:
         return slice(len(self.grades) + self.candidate_count, len(self.affinity))
 
+    def mixed_views(self) -> Matrix:
+        """Rows whose inner products are the weighted sum of the views' cosines."""
+        weights = self.view_weights.items()
+        return np.hstack([self.features[name] * np.float32(share**0.5) for name, share in weights])
+
 
 @dataclass(frozen=True)
 class Asking:

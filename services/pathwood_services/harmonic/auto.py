@@ -30,7 +30,7 @@ _MARKS_TO_HALVE_WORDING = 5
 
 def rank(pool: Pool, asking: Asking) -> Ranking:
     """Give each candidate its chance of being relevant, and choose what to ask next."""
-    rows = _mixed_views(pool)
+    rows = pool.mixed_views()
     marks, candidates = rows[pool.marks], rows[pool.candidates]
     covariance = kernel(marks @ marks.T)
     covariance[np.diag_indices(len(marks))] = 1 + mark_noise(pool.grades)
@@ -61,14 +61,6 @@ def rank(pool: Pool, asking: Asking) -> Ranking:
 def _chances(fit: Vector) -> Vector:
     chances: Vector = expit(_SLOPE * (fit - _DIVIDE)).astype(np.float32)
     return chances
-
-
-def _mixed_views(pool: Pool) -> Matrix:
-    """Rows whose inner products are the weighted sum of the views' cosines."""
-    return np.hstack(
-        [weight**0.5 * pool.features[name] for name, weight in pool.view_weights.items()],
-        dtype=np.float32,
-    )
 
 
 def _targets(marks: Matrix, grades: Vector) -> Vector:

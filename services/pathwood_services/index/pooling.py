@@ -138,7 +138,8 @@ def _gather_marks(views: Views, evidence: Evidence, matches: Sequence[Vector]) -
     spoken = list(zip(evidence.words, matches, strict=True))
     liked = tuple(column for column, grade in evidence.tag_grades.items() if grade > 0)
     if liked and not spoken and not any(each.grade > 0 for each in judged):
-        spoken = [(Words(tags=liked), Words(tags=liked).match(snapshot))]
+        tag_words = Words(tags=liked)
+        spoken = [(tag_words, tag_words.match(snapshot))]
     if not judged and not spoken:
         raise InvalidArgument(
             "there is nothing to rank by; give an example, or mark an item or a relevant tag"
@@ -180,6 +181,8 @@ def _lifted(
 
 
 def _background(views: Views, count: int, seed: int) -> Indices:
+    if not count:  # Sampling hashes every item, however few are drawn.
+        return np.empty(0, np.intp)
     return _sample(views, views.snapshot.living, min(count, _MAX_BACKGROUND), seed)
 
 

@@ -76,9 +76,7 @@ class Options:
 
 def rank(pool: Pool, asking: Asking, options: Options) -> Ranking:
     """Score the pool's candidates and choose which of them to judge next."""
-    points = np.hstack(
-        [pool.features[name] * np.float32(share**0.5) for name, share in pool.view_weights.items()]
-    )
+    points = pool.mixed_views()
     marks, candidates = points[pool.marks], points[pool.candidates]
     if (pool.grades > 0).all() or (pool.grades < 0).all():
         scores = _score_by_one_class(marks, pool.grades, candidates, options.distance)

@@ -51,7 +51,7 @@ class DiskArray:
         view = self._map("r")[index]
         if not _is_basic(index) or not _spans_slabs(view):
             return np.array(view)
-        values = np.empty_like(view)
+        values: NDArray[Any] = np.empty_like(view)
         for slab in slabs(view.shape, view.strides):
             values[slab] = self._map("r")[index][slab]
         return values
@@ -61,7 +61,7 @@ class DiskArray:
         if not _is_basic(index) or not _spans_slabs(view := mapped[index]):
             mapped[index] = values
             return
-        spread = np.broadcast_to(values, np.broadcast_shapes(np.shape(values), view.shape))
+        spread: Any = np.broadcast_to(values, np.broadcast_shapes(np.shape(values), view.shape))
         for slab in slabs(view.shape, view.strides):
             self._map("r+")[index][slab] = spread[(..., *slab)]
 

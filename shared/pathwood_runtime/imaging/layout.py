@@ -57,7 +57,10 @@ def lay_out_labels(source: Source, axes: str, shape: Sequence[int]) -> Layout:
     wanted = {axis: length for axis, length in zip(axes, shape, strict=True) if length > 1}
     found = [pair for pair in zip(source.axes, source.shape, strict=True) if pair[1] > 1]
     names = [axis for axis, _ in found]
-    is_picture = source.colour or source.alpha
+    # tifffile saves a stack of three or four slices as RGB.
+    is_picture = (source.colour or source.alpha) and not (
+        source.axes.startswith("C") and len(found) == len(wanted)
+    )
     if source.format == "array" and len(found) == len(wanted) + 1 and source.shape[-1] in (3, 4):
         is_picture, names[-1] = True, "C"
     places = [place for place, name in enumerate(names) if name != "C" or not is_picture]

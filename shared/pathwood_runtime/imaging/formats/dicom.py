@@ -8,10 +8,11 @@ import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom import uid
-from pydicom.pixels import apply_color_lut, get_decoder, iter_pixels
-from pydicom.pixels.utils import pixel_dtype
+from pydicom.pixels.processing import apply_color_lut
+from pydicom.pixels.utils import iter_pixels, pixel_dtype
 
 from pathwood.errors import InvalidArgument, quote
+from pathwood_runtime.imaging.formats.dicom_codecs import can_decode
 from pathwood_runtime.imaging.source import UNKNOWN, Block, File, Source, blaming
 from pathwood_runtime.imaging.units import common_unit, to_seconds
 
@@ -26,6 +27,7 @@ _SHARED = {
     "SeriesInstanceUID": "series",
     "Rows": "height",
     "Columns": "width",
+    "PixelSpacing": "pixel spacing",
     "PhotometricInterpretation": "kind of pixel",
 }
 
@@ -64,7 +66,7 @@ def open_series(files: Sequence[File]) -> Source:
         seconds = to_seconds(float(first.get("FrameTime") or 0), "ms")
         base = frames[order[0]]
         gap, affine = _place(base, step)
-    colour = first.SamplesPerPixel == 3 or first.PhotometricInterpretation == "PALETTE COLOR"
+    colour = first.get("SamplesPerPixel") == 3 or _has_palette(first)
     rescaled = any(frame.rescale != (1, 0) for frame in frames)
     dtype = np.result_type(*set(dtypes), np.float32 if rescaled else bool)
     plane = (first.Rows, first.Columns, 3) if colour else (first.Rows, first.Columns)
@@ -113,11 +115,7 @@ def _read_headers(files: Sequence[File]) -> list[tuple[File, pydicom.Dataset]]:
 
 
 def _check_syntax(syntax: uid.UID) -> None:
-    try:
-        readable = get_decoder(syntax).is_available
-    except NotImplementedError:
-        readable = False
-    if not readable:
+    if not can_decode(syntax):
         raise InvalidArgument(
             f"the DICOM compression {quote(syntax.name)} is not supported; export it uncompressed"
         )
@@ -132,18 +130,27 @@ def _check_fits(header: pydicom.Dataset, first: pydicom.Dataset) -> None:
             )
 
 
+def _has_palette(header: pydicom.Dataset) -> bool:
+    return bool(header.PhotometricInterpretation == "PALETTE COLOR")
+
+
 def _dtype(header: pydicom.Dataset) -> np.dtype[Any]:
-    if header.PhotometricInterpretation == "PALETTE COLOR":
+    if _has_palette(header):
         return apply_color_lut(np.zeros((1, 1), np.uint8), header).dtype
     if "PixelRepresentation" not in header:
         return np.dtype(f"f{header.BitsAllocated // 8}")
     return pixel_dtype(header)
 
 
-def _frames(file: File, header: pydicom.Dataset) -> list[_Frame]:
+def _frame_count(header: pydicom.Dataset) -> int:
     count = int(header.get("NumberOfFrames") or 1)
     if not 0 < count <= _MAX_FRAMES:
         raise ValueError(f"it claims {count} frames")
+    return count
+
+
+def _frames(file: File, header: pydicom.Dataset) -> list[_Frame]:
+    count = _frame_count(header)
     shared = list(header.get("SharedFunctionalGroupsSequence") or ())
     groups = header.get("PerFrameFunctionalGroupsSequence")
     if groups:
@@ -254,7 +261,8 @@ def _decode(headers: Sequence[tuple[File, pydicom.Dataset]]) -> Iterator[NDArray
         with blaming(file):
             # pydicom streams frames from a path, unless the whole file is deflated.
             deflated = header.file_meta.TransferSyntaxUID.is_deflated
-            for values in iter_pixels(pydicom.dcmread(file[1]) if deflated else file[1]):
-                if header.PhotometricInterpretation == "PALETTE COLOR":
+            decoded = iter_pixels(pydicom.dcmread(file[1]) if deflated else file[1])
+            for _, values in zip(range(_frame_count(header)), decoded, strict=True):
+                if _has_palette(header):
                     values = apply_color_lut(values, header)[..., :3]
                 yield values

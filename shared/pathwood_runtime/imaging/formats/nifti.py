@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from nibabel.nifti1 import Nifti1Header
+from nibabel.nifti1 import Nifti1Header, unit_codes
 from nibabel.nifti2 import Nifti2Header
 from numpy.typing import NDArray
 
@@ -48,8 +48,8 @@ def open_nifti(file: BinaryIO) -> Source:
     if len(sides) > 4 and sides[3] == 1:
         axes = axes.replace("T", UNKNOWN)  # It is only there to put the channels fifth.
     samples = len(stored.names or ())
-    slope, intercept = (None, None) if samples else header.get_slope_inter()
-    scaled = slope is not None and (slope, intercept) != (1, 0)
+    slope, intercept = header.get_slope_inter()
+    scaled = not samples and slope is not None and (slope, intercept) != (1, 0)
     dtype = np.result_type(stored, np.float32) if scaled else stored
 
     def blocks() -> Iterator[Block]:
@@ -61,7 +61,10 @@ def open_nifti(file: BinaryIO) -> Source:
                 yield origin[::-1], _scale(block.T, dtype, slope, intercept) if scaled else block.T
         stream.read(1)  # gzip checks its checksum at the end.
 
-    length_unit, time_unit = header.get_xyzt_units()
+    # nibabel's own method fails on the undefined codes that some converters leave here.
+    length_unit, time_unit = (
+        str(unit_codes.label.get(int(header["xyzt_units"]) & bits)) for bits in (0o07, 0o70)
+    )
     steps = [_decimal(step) for step in header["pixdim"][1:5]]
     affine = _affine(header)
     spacing, unit = common_unit({axis: (steps[_AXES.index(axis)], length_unit) for axis in "XYZ"})

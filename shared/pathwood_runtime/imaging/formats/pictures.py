@@ -26,7 +26,7 @@ _PNG_DEPTH_AT = 24
 _PNG_HEADER_BYTES = 33
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 _PNG_LEVEL = 3
-# The text chunk that keeps what PNG has no field for.
+# The text chunk for what PNG has no field for: axes, spacing, and channels that are not colours.
 _NOTE = "Pathwood"
 
 
@@ -48,7 +48,8 @@ def open_picture(file: BinaryIO) -> Source:
         samples = _PNG_CHANNELS[colour_type]
         # Pillow would cut these to 8 bits, and takes four bytes for a pixel of three.
         by_libpng = samples > 1
-        channels = samples if note and not note["colour"] else 3 if samples >= 3 else 1
+        has_alpha = samples in (2, 4) and note.get("channels") != samples
+        channels = samples - has_alpha
         dtype = np.dtype(np.uint16) if depth == 16 else dtype
     orientation = _orientation(image)
 
@@ -71,7 +72,7 @@ def open_picture(file: BinaryIO) -> Source:
         (*sides, channels),
         dtype,
         blocks,
-        colour=note.get("colour", channels == 3),
+        colour=channels == 3 and note.get("channels") != 3,
         palette=_palette(image),
     )
     return _as_noted(source, note)
@@ -96,7 +97,7 @@ def write_png(path: Path, pixels: DiskArray, geometry: Geometry) -> None:
     encoded = memoryview(imagecodecs.png_encode(values, level=_PNG_LEVEL))
     note = {
         "axes": geometry.mask_axes,
-        "colour": geometry.colour,
+        "channels": None if geometry.colour else channels,
         "spacing": geometry.spacing,
         "unit": geometry.unit,
     }

@@ -8,9 +8,11 @@ from xml.etree import ElementTree
 
 import tifffile
 
+from pathwood.errors import LimitExceeded
 from pathwood_runtime.imaging.geometry import Geometry
 from pathwood_runtime.imaging.units import common_unit, to_seconds
 
+_MAX_PLANES = 1 << 24
 _MICRONS_PER_INCH = 25400
 _PRINT_DPI = (2.54, 72, 75, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 360, 400, 600, 1200)
 # OME gives every image all five axes, so the description says which ones the source had.
@@ -30,12 +32,13 @@ class Calibration:
     """Those that count even at length 1."""
 
 
-def read_calibration(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> Calibration:
+def read_calibration(tiff: tifffile.TiffFile) -> Calibration:
     if tiff.ome_metadata:
         return _from_ome(tiff.ome_metadata)
     imagej = tiff.imagej_metadata or {}
     unit = str(imagej.get("unit", ""))
     seconds = to_seconds(float(imagej.get("finterval", 0)), str(imagej.get("tunit", "sec")))
+    page = tiff.pages.first
     across, down = page.resolution
     lengths: _Lengths = {}
     if across > 0 and down > 0:
@@ -66,6 +69,10 @@ def _from_ome(xml: str) -> Calibration:
         root = ElementTree.fromstring(xml)
     except ElementTree.ParseError:  # tifffile then reads the pages as a plain TIFF's.
         return Calibration()
+    for each in root.iterfind("{*}Image/{*}Pixels"):
+        # tifffile is about to make a list of them, whether they are in the file or not.
+        if math.prod(int(each.get(f"Size{axis}", 1)) for axis in "TZC") > _MAX_PLANES:
+            raise LimitExceeded(f"the image has over {_MAX_PLANES:,} planes; split it")
     pixels = root.find("{*}Image/{*}Pixels")
     fields = {} if pixels is None else pixels.attrib
     lengths = {

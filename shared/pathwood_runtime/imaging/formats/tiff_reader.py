@@ -26,6 +26,9 @@ _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.APERIO_JP2000_YCBC)
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _READ_BYTES = 1 << 20
 
+_Page = tifffile.TiffPage | tifffile.TiffFrame
+"""A frame has only its data's offsets, and shares the other tags of its series' key page."""
+
 
 def matches(head: bytes) -> bool:
     return head.startswith(_SIGNATURES)
@@ -34,16 +37,18 @@ def matches(head: bytes) -> bool:
 def open_tiff(file: BinaryIO, name: str) -> Source:
     """OME-XML may refer to its own file by `name`."""
     tiff = _parse(file, name)
+    if not tiff.pages:
+        raise EOFError("it has no pages")
     if tiff.is_shaped and len(tiff.series) > 1:
         # tifffile makes a series of each page that was saved by a call of its own.
         tiff = _parse(file, name, is_shaped=False)
+    calibration = read_calibration(tiff)
     series = _only_image(tiff)
     page = series.keyframe
     if _needs_conversion(page) and series.size == page.size:
         return open_picture(file)
     if page.dtype is None or page.compression not in tifffile.TIFF.DECOMPRESSORS:
         raise InvalidArgument("its compression or sample type is not supported; save it with zlib")
-    calibration = read_calibration(tiff, page)
     names_axes = series.kind in ("ome", "imagej")
     axes, shape = _axes_and_shape(series, calibration.axes)
     has_samples = page.samplesperpixel > 1
@@ -75,14 +80,11 @@ def _parse(file: BinaryIO, name: str, **flags: Any) -> tifffile.TiffFile:
 
 def _only_image(tiff: tifffile.TiffFile) -> tifffile.TiffPageSeries:
     """Thumbnails and smaller levels aside. tifffile reads what is left of a file that was cut."""
-    if not tiff.series:
-        raise EOFError("it has no pages")
     first = tiff.series[0]
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     [following] = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))
-    lost_stack = first.kind in ("generic", "uniform") and (tiff.imagej_metadata or {}).get(
-        "images", 1
-    ) > len(tiff.pages)
+    claimed = (tiff.imagej_metadata or {}).get("images", 1)
+    lost_stack = first.kind in ("generic", "uniform") and claimed > len(tiff.pages)
     if following >= tiff.filehandle.size or lost_stack:
         raise EOFError("some of its pages are missing")
     alike = sum(series.shape == first.shape for series in tiff.series)
@@ -99,11 +101,11 @@ def _needs_conversion(page: tifffile.TiffPage) -> bool:
 
 def _axes_and_shape(series: tifffile.TiffPageSeries, kept: str) -> tuple[str, tuple[int, ...]]:
     sides = list(zip(series.axes, series.shape, strict=True))
-    if kept:
-        # OME has the axes of length 1 in an order of its own.
-        for place, axis in enumerate(axis for axis in kept if axis in "TZ"):
-            if axis not in series.axes:
-                sides.insert(place, (axis, 1))
+    # tifffile leaves out OME's axes of length 1.
+    paged = [axis for axis in kept if axis in ("TZ" if "S" in series.axes else "TZC")]
+    for place, axis in enumerate(paged):
+        if axis not in series.axes:
+            sides.insert(place, (axis, 1))
     letters = "".join(axis for axis, _ in sides)
     if "S" in letters:
         letters = letters.replace("C", UNKNOWN).replace("S", "C")
@@ -136,7 +138,7 @@ def _series_blocks(
     for index, page in zip(np.ndindex(*grid), series, strict=True):
         if page is None:
             raise EOFError("some of its pages are missing")
-        for origin, block in _page_blocks(page):
+        for origin, block in _page_blocks(page, series.keyframe):
             stored = (*grid, *page_shape)
             sides = _transfer((*[1] * len(grid), *block.shape), stored, shape, 1)
             yield _transfer((*index, *origin), stored, shape, 0), block.reshape(sides)
@@ -150,9 +152,9 @@ def _transfer(
     return [next(kept) if length > 1 else fill for length in wanted]
 
 
-def _page_blocks(page: tifffile.TiffPage | tifffile.TiffFrame) -> Iterator[Block]:
+def _page_blocks(page: _Page, key: tifffile.TiffPage) -> Iterator[Block]:
     """Along tifffile's five axes of a page: planes, depth, rows, columns and samples."""
-    key, handle = page.keyframe, page.parent.filehandle
+    handle = page.parent.filehandle
     extents = list(zip(page.dataoffsets, page.databytecounts, strict=True))
     if len(extents) < math.prod(key.chunked) or max(map(sum, extents)) > handle.size:
         raise EOFError("it ends before its last pixel")
@@ -160,14 +162,13 @@ def _page_blocks(page: tifffile.TiffPage | tifffile.TiffFrame) -> Iterator[Block
     if segment_bytes > max(SLAB_BYTES * 8, key.nbytes * 4):
         raise ValueError("its tiles are far larger than the image")
     if segment_bytes > SLAB_BYTES and _can_stream(key):
-        yield from _long_strip_blocks(page)
+        yield from _long_strip_blocks(page, key)
     else:
-        yield from _segment_bands(page)
+        yield from _segment_bands(page, key)
 
 
-def _segment_bands(page: tifffile.TiffPage | tifffile.TiffFrame) -> Iterator[Block]:
+def _segment_bands(page: _Page, key: tifffile.TiffPage) -> Iterator[Block]:
     """Gather tiles or strips into bands, as the store is slow with many narrow boxes."""
-    key = page.keyframe
     _, depth, height, width, samples = key.shaped
     thickness, rows = (key.tiledepth, key.tilelength) if key.is_tiled else (1, key.rowsperstrip)
     rows *= max(1, SLAB_BYTES // (thickness * rows * width * samples * _stored_dtype(key).itemsize))
@@ -176,7 +177,7 @@ def _segment_bands(page: tifffile.TiffPage | tifffile.TiffFrame) -> Iterator[Blo
         segments, lambda segment: (*segment[1][:2], segment[1][2] // rows * rows)
     ):
         sides = (min(thickness, depth - front), min(rows, height - top), width, samples)
-        band = np.zeros(sides, key.dtype)
+        band = np.full(sides, key.nodata, key.dtype)
         for values, (_, _, y, x, _), _ in members:
             if values is None:  # A sparse file leaves out its empty tiles.
                 continue
@@ -198,9 +199,9 @@ def _can_stream(key: tifffile.TiffPage) -> bool:
     )
 
 
-def _long_strip_blocks(page: tifffile.TiffPage | tifffile.TiffFrame) -> Iterator[Block]:
+def _long_strip_blocks(page: _Page, key: tifffile.TiffPage) -> Iterator[Block]:
     """tifffile decodes a strip whole, and a strip can be the whole image."""
-    key, handle = page.keyframe, page.parent.filehandle
+    handle = page.parent.filehandle
     planes, _, height, width, samples = key.shaped
     strips = itertools.product(range(planes), range(0, height, key.rowsperstrip))
     row = np.dtype((np.void, width * samples * _stored_dtype(key).itemsize))

@@ -1,0 +1,34 @@
+import errno
+import os
+import sys
+
+import numpy as np
+import pytest
+
+from pathwood.errors import ResourceExhausted
+from pathwood_runtime.imaging.disk_array import DiskArray
+
+
+@pytest.mark.parametrize(
+    "index",
+    [np.s_[...], np.s_[1], np.s_[:, 3:9, ::-2], np.s_[..., None, 4], np.s_[[0, 2]], np.s_[1, 2, 3]],
+)
+@pytest.mark.usefixtures("slab_size")
+def test_it_is_indexed_like_an_array(tmp_path, noise, index):
+    expected = np.zeros((4, 20, 30), np.float32)
+    array = DiskArray.create(tmp_path / "a.npy", expected.shape, expected.dtype)
+    for values in (7, noise(*expected[index].shape)):
+        array[index] = expected[index] = values
+        np.testing.assert_array_equal(array[index], expected[index], strict=True)
+        np.testing.assert_array_equal(np.load(array.path), expected)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux reserves the space")
+def test_a_full_disk_is_reported_and_leaves_no_file(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "posix_fallocate", refuse)
+    with pytest.raises(ResourceExhausted, match="disk is full"):
+        DiskArray.create(tmp_path / "a.npy", (100, 100), np.uint8)
+    assert list(tmp_path.iterdir()) == []

@@ -53,6 +53,11 @@ def describe(channels: Planes) -> NDArray[np.uint8]:
     return features.reshape(-1, *channels.shape[1:])
 
 
+def roughness(features: NDArray[np.uint8]) -> Planes:
+    """Read each channel's roughness back from its features, in 0..1."""
+    return np.asarray(features[3::4] / _TOP_LEVEL, np.float32)
+
+
 def make_guide(channels: Planes) -> Planes:
     """Keep up to three channels as they are, and of more, their three principal components."""
     if len(channels) <= _GUIDE_CHANNELS:
@@ -62,7 +67,7 @@ def make_guide(channels: Planes) -> Planes:
     _, axes = np.linalg.eigh(np.cov(sample, bias=True))
     # Scaled so that an edge in every channel is as strong as one in three.
     leading = axes[:, -_GUIDE_CHANNELS:].T * np.sqrt(_GUIDE_CHANNELS / len(channels))
-    return (leading.astype(np.float32) @ pixels).reshape(-1, *channels.shape[1:])
+    return np.tensordot(leading.astype(np.float32), channels, axes=1)
 
 
 def _blur(image: Matrix, sigma: float) -> Matrix:
@@ -70,4 +75,4 @@ def _blur(image: Matrix, sigma: float) -> Matrix:
 
 
 def _quantise(fractions: NDArray[np.floating]) -> NDArray[np.uint8]:
-    return (fractions.clip(0, 1) * _TOP_LEVEL + 0.5).astype(np.uint8)
+    return np.asarray(fractions.clip(0, 1) * _TOP_LEVEL + 0.5, np.uint8)

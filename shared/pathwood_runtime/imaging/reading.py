@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathwood.errors import InvalidArgument, LimitExceeded, quote
-from pathwood_runtime.imaging.disk_array import DiskArray, slabs_in_order, whole_or_absent
+from pathwood_runtime.imaging.disk_array import Box, DiskArray, whole_or_absent
 from pathwood_runtime.imaging.formats import dicom, nifti, npy, pictures, tiff_reader
 from pathwood_runtime.imaging.geometry import ORDER, Geometry, rearrange
 from pathwood_runtime.imaging.layout import (
@@ -21,7 +21,7 @@ from pathwood_runtime.imaging.layout import (
     parse_axes,
     with_spacing,
 )
-from pathwood_runtime.imaging.source import UNKNOWN, Block, File, Source, blaming
+from pathwood_runtime.imaging.source import UNKNOWN, File, Source, blaming
 
 MAX_CHANNELS = 64
 _HEAD_BYTES = 352
@@ -64,10 +64,12 @@ def read_image(
         dtype = np.result_type(*(_dtype_of(source) for _, source in sources))
         with whole_or_absent(target):
             pixels = DiskArray.create(target, geometry.shape, dtype)
-            first_channel = 0
+            first = 0
             for (file, source), layout in zip(sources, layouts, strict=True):
-                _copy(file, source, layout, pixels, first_channel)
-                first_channel += layout.geometry.shape[-1]
+                for box, channel, values in _decode(file, source, layout):
+                    start = first + channel
+                    pixels[(*box, slice(start, start + values.shape[-1]))] = values
+                first += layout.geometry.shape[-1]
     return Raster(pixels, geometry)
 
 
@@ -75,9 +77,7 @@ def read_labels(
     file: File, target: Path, *, axes: str, shape: tuple[int, ...], max_pixels: int
 ) -> DiskArray:
     """Decode labels for a mask of these `axes` and `shape` into (T, Z, Y, X) of uint8."""
-    scratch = target.with_name(f"{target.name}.unchecked")
     with ExitStack() as stack, whole_or_absent(target):
-        stack.callback(scratch.unlink, missing_ok=True)
         [(_, source)] = _open_all([file], stack)
         source = replace(source, palette=None)
         with blaming(file):
@@ -85,14 +85,13 @@ def read_labels(
                 raise InvalidArgument("JPEG alters values, so it cannot hold labels; use PNG")
             layout = lay_out_labels(source, axes.upper(), shape)
             _check_size(layout.geometry, max_pixels)
-        values = DiskArray.create(scratch, layout.geometry.shape, _dtype_of(source))
-        _copy(file, source, layout, values, 0)
-        labels = DiskArray.create(target, values.shape[:-1], np.uint8)
-        for slab in slabs_in_order(labels.shape, values.dtype.itemsize * values.shape[-1]):
-            unchecked = values[slab]
+        labels = DiskArray.create(target, layout.geometry.shape[:-1], np.uint8)
+        for box, channel, values in _decode(file, source, layout):
+            # A planar file gives its green and blue after its red has been stored.
+            grey = labels[box] if channel else values[..., 0]
             with blaming(file):
-                checked = _as_labels(unchecked)
-            labels[slab] = checked
+                _check_labels(values, grey)
+            labels[box] = grey
     return labels
 
 
@@ -185,43 +184,37 @@ def _dtype_of(source: Source) -> np.dtype[Any]:
     return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("=")
 
 
-def _copy(
-    file: File, source: Source, layout: Layout, pixels: DiskArray, first_channel: int
-) -> None:
+def _decode(file: File, source: Source, layout: Layout) -> Iterator[tuple[Box, int, NDArray[Any]]]:
+    """Each block's place along T, Z, Y and X, its first channel, and its values in `ORDER`."""
     unnamed = tuple(place for place, axis in enumerate(layout.letters) if axis == UNKNOWN)
     letters = layout.letters.replace(UNKNOWN, "")
-    for origin, block in _decode(file, source):
-        starts = dict(zip(layout.letters, origin, strict=True))
-        values = rearrange(block.squeeze(unnamed), letters, ORDER)
-        if source.palette is not None:
-            values = source.palette.take(values[..., 0], axis=0, mode="clip")
-        # Channels past the geometry's are alpha.
-        values = values[..., : max(0, layout.geometry.shape[-1] - starts.get("C", 0))]
-        starts["C"] = starts.get("C", 0) + first_channel
-        corner = [starts.get(axis, 0) for axis in ORDER]
-        box = tuple(slice(at, at + side) for at, side in zip(corner, values.shape, strict=True))
-        pixels[box] = values
-
-
-def _decode(file: File, source: Source) -> Iterator[Block]:
-    # As a generator, so that a failure to store a block is not blamed on the file.
     with blaming(file):
-        yield from source.blocks()
+        for origin, block in source.blocks():
+            starts = dict(zip(layout.letters, origin, strict=True))
+            *corner, channel = (starts.get(axis, 0) for axis in ORDER)
+            values = rearrange(block.squeeze(unnamed), letters, ORDER)
+            if source.palette is not None:
+                values = source.palette.take(values[..., 0], axis=0, mode="clip")
+            # A channel past the geometry's is alpha.
+            if (wanted := layout.geometry.shape[-1] - channel) > 0:
+                sides = zip(corner, values.shape[:-1], strict=True)
+                yield (
+                    tuple(slice(at, at + side) for at, side in sides),
+                    channel,
+                    values[..., :wanted],
+                )
 
 
-def _as_labels(channels: NDArray[Any]) -> NDArray[np.uint8]:
-    values = channels[..., 0]
+def _check_labels(channels: NDArray[Any], grey: NDArray[Any]) -> None:
     fix = f"use whole numbers from 0 to {_MAX_LABEL}"
-    low, high = values.min(), values.max()
+    low, high = channels.min(), channels.max()
     if np.isnan(low):
         raise InvalidArgument(f"the labels hold NaN; {fix}")
-    if channels.shape[-1] > 1 and (channels != channels[..., :1]).any():
+    if (channels != grey[..., None]).any():
         raise InvalidArgument("the labels are in colour; save them as grey or with a palette")
     if low < 0:
         raise InvalidArgument(f"the labels hold the negative value {low}; {fix}")
     if high > _MAX_LABEL:
         raise InvalidArgument(f"the labels hold {high}, which is over {_MAX_LABEL}; {fix}")
-    labels = values.astype(np.uint8)
-    if values.dtype.kind == "f" and (fractions := values[labels != values]).size:
+    if grey.dtype.kind == "f" and (fractions := grey[grey != np.floor(grey)]).size:
         raise InvalidArgument(f"the labels hold the fraction {fractions[0]:g}; {fix}")
-    return labels

@@ -1,11 +1,14 @@
 import errno
 import os
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from pathwood.errors import ResourceExhausted
+from pathwood_runtime.imaging import disk_array
 from pathwood_runtime.imaging.disk_array import DiskArray
 
 
@@ -32,3 +35,17 @@ def test_a_full_disk_is_reported_and_leaves_no_file(tmp_path, monkeypatch):
     with pytest.raises(ResourceExhausted, match="disk is full"):
         DiskArray.create(tmp_path / "a.npy", (100, 100), np.uint8)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's account of peak memory")
+def test_a_slice_across_the_file_does_not_keep_it_resident(tmp_path, monkeypatch):
+    def peak_megabytes():
+        return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+    monkeypatch.setattr(disk_array, "SLAB_BYTES", 1 << 20)
+    array = DiskArray.create(tmp_path / "a.npy", (256, 512, 512), np.uint8)
+    Path("/proc/self/clear_refs").write_text("5")  # Starts the peak afresh.
+    before = peak_megabytes()
+    array[:, :, 7] = 1
+    assert array[:, :, 7].all()
+    assert peak_megabytes() - before < 20

@@ -17,6 +17,11 @@ def test_arrays_are_matched_by_position(read_labels, noise, dtype):
     )
 
 
+@pytest.mark.parametrize("dtype", [bool, "i1", "f2"])
+def test_narrow_types(read_labels, dtype):
+    assert_array_equal(read_labels(np.eye(5, dtype=dtype), "YX", (5, 5))[0, 0], np.eye(5))
+
+
 def test_axes_of_length_one_do_not_matter(read_labels, noise):
     labels = noise(8, 9)
     assert_array_equal(read_labels(labels, "ZYX", (1, 8, 9))[0, 0], labels)
@@ -71,6 +76,16 @@ def test_bad_labels_leave_nothing_behind(read_labels, tmp_path, labels, message)
     with pytest.raises(InvalidArgument, match=message):
         read_labels(labels, "YX", (8, 9))
     assert list(tmp_path.glob("labels*")) == []
+
+
+def test_planes_of_colour_must_be_equal(read_labels, noise, tmp_path):
+    labels, path = noise(8, 9), tmp_path / "a.tif"
+    options = {"photometric": "rgb", "planarconfig": "separate", "compression": "zlib"}
+    tifffile.imwrite(path, np.stack([labels, labels, labels, noise(8, 9)]), **options)
+    assert_array_equal(read_labels(path, "YX", (8, 9))[0, 0], labels)
+    tifffile.imwrite(path, np.stack([labels, labels, labels + 1]), **options)
+    with pytest.raises(InvalidArgument, match="in colour"):
+        read_labels(path, "YX", (8, 9))
 
 
 def test_jpeg_is_refused(read_labels, noise, tmp_path):

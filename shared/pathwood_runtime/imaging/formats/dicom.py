@@ -259,10 +259,12 @@ def _place(
 def _decode(headers: Sequence[tuple[File, pydicom.Dataset]]) -> Iterator[NDArray[Any]]:
     for file, header in headers:
         with blaming(file):
-            # pydicom streams frames from a path, unless the whole file is deflated.
-            deflated = header.file_meta.TransferSyntaxUID.is_deflated
-            decoded = iter_pixels(pydicom.dcmread(file[1]) if deflated else file[1])
-            for _, values in zip(range(_frame_count(header)), decoded, strict=True):
+            count = _frame_count(header)
+            # From a path, pydicom streams frames, but reads fewer of the ways to encode a file.
+            streams = count > 1 and not header.file_meta.TransferSyntaxUID.is_deflated
+            content = file[1] if streams else pydicom.dcmread(file[1])
+            # Without `indices`, it fails to correct the sign of JPEG 2000 frames.
+            for values in iter_pixels(content, indices=range(count)):
                 if _has_palette(header):
                     values = apply_color_lut(values, header)[..., :3]
                 yield values

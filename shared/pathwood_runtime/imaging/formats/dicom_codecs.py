@@ -27,11 +27,11 @@ def is_available(syntax: str) -> bool:
     return syntax in _CODECS
 
 
-def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytes:
+def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytearray:
     values = _CODECS[runner.transfer_syntax](encoded)
     runner.set_option("planar_configuration", 0)
     runner.set_option("bits_allocated", 8 * values.itemsize)
-    return bytes(values.data)
+    return bytearray(values.data)
 
 
 for _syntax in _CODECS:

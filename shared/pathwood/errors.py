@@ -5,6 +5,8 @@ raised as the same class on the other side.
 """
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
 import grpc
@@ -119,6 +121,15 @@ _BY_CODE = {error.code: error for error in _GENERAL if error.code != PathwoodErr
 def from_status(code: grpc.StatusCode, reason: str, message: str) -> PathwoodError:
     """Rebuild an error. A status made by gRPC itself has a code but no reason."""
     return _BY_REASON.get(reason, _BY_CODE.get(code, PathwoodError))(message)
+
+
+@contextmanager
+def blaming(subject: str) -> Iterator[None]:
+    """Put `subject` before the message of an InvalidArgument raised within, keeping its class."""
+    try:
+        yield
+    except InvalidArgument as error:
+        raise type(error)(f"{subject}: {error}") from None
 
 
 def quote(text: object) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pathwood.errors import InvalidArgument, LimitExceeded, quote
+from pathwood.errors import InvalidArgument, LimitExceeded, blaming, quote
 from pathwood.v1 import index_pb2
 
 MAX_ID_BYTES = 1024
@@ -65,10 +65,8 @@ def clean_tag(tag: object, subject: str) -> str:
     """A tag as it is stored: trimmed, with single spaces, in NFC."""
     if not isinstance(tag, str):
         raise InvalidArgument(f"{subject}: tag {tag!r} must be text, not {type(tag).__name__}")
-    try:
+    with blaming(subject):
         return _cleaned(tag)
-    except InvalidArgument as error:
-        raise type(error)(f"{subject}: {error}") from None
 
 
 @functools.lru_cache(_REMEMBERED_TAGS)

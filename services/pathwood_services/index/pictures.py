@@ -2,13 +2,11 @@
 
 import hashlib
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from PIL import Image
 
 from pathwood import rules
-from pathwood.errors import FailedPrecondition, InvalidArgument, NotFound, quote
+from pathwood.errors import FailedPrecondition, InvalidArgument, NotFound, blaming, quote
 from pathwood.v1 import types_pb2
 from pathwood_learning.arrays import Vector
 from pathwood_runtime import images
@@ -35,7 +33,7 @@ class Pictures:
         """Encode an image that is to be stored. Call `save` before committing the result."""
         encoder = self._runtime.encoder_of(self._collection)
         data = self._read(image, subject)
-        with _blaming(subject):
+        with blaming(subject):
             picture = self._decode(data, encoder.shortest_side)
         self._prepared += 1
         name = f"{self._folder}/{self._prepared}"
@@ -57,7 +55,7 @@ class Pictures:
         """The features of a query's image, or of a box within it."""
         encoder = self._runtime.encoder_of(self._collection)
         data = self._read(image, subject)
-        with _blaming(subject):
+        with blaming(subject):
             if box is None:
                 return encoder.encode(self._decode(data, encoder.shortest_side))
             return encoder.encode(images.crop(self._decode(data), _corners(box)))
@@ -67,7 +65,7 @@ class Pictures:
         encoder = self._runtime.encoder_of(self._collection)
         picture = self._decode(self.kept(item, original=self._collection.keeps_originals))
         frame = (item.width or picture.width, item.height or picture.height)
-        with _blaming(f"item {quote(item.name)}"):
+        with blaming(f"item {quote(item.name)}"):
             return encoder.encode(images.crop(picture, _corners(box), frame))
 
     def kept(self, item: StoredItem, *, original: bool) -> bytes:
@@ -110,14 +108,6 @@ class Pictures:
 
     def _key(self, kind: BlobKind, name: str) -> str:
         return blob_key(self._collection.id, kind, name)
-
-
-@contextmanager
-def _blaming(subject: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidArgument as error:
-        raise type(error)(f"{subject}: {error}") from None
 
 
 def _corners(box: types_pb2.Box) -> tuple[float, float, float, float]:

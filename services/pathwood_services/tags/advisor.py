@@ -14,7 +14,14 @@ from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.catalog.features import stored_vectors
 from pathwood_runtime.catalog.items import StoredItem
 from pathwood_runtime.catalog.schema import tags
-from pathwood_runtime.catalog.tags import BY_PEOPLE, CARRIED, Assignment, is_blocked
+from pathwood_runtime.catalog.tags import (
+    BY_PEOPLE,
+    CARRIED,
+    Assignment,
+    is_blocked,
+    read_aliases,
+    resolve_alias,
+)
 from pathwood_runtime.models import ModelRegistry
 from pathwood_services.tags import store
 from pathwood_services.tags.completer import Suggestion
@@ -59,6 +66,7 @@ class Advisor:
             for tag in vocabulary
             if (meant := tag.alias_of or tag.id) in column_of
         }
+        self._aliases = read_aliases(connection, collection)
         names = {tag.id: tag.name for tag in vocabulary if tag.alias_of is None}
         self.names: list[str] = [names.get(tag_id, "") for tag_id in column_of]
         """Empty for a tag that has been merged into another."""
@@ -73,7 +81,12 @@ class Advisor:
 
     def standing(self, assignments: Iterable[Assignment]) -> Standing:
         standing = Standing()
-        for tag, state, _ in assignments:
+        for written, state, _ in assignments:
+            tag = (
+                written
+                if tag_key(written) in self._columns
+                else resolve_alias(written, self._aliases)
+            )
             column = self._columns.get(tag_key(tag))
             if column is not None:
                 standing.settled.append(column)
@@ -84,7 +97,7 @@ class Advisor:
                 above = (self._columns.get(tag_key(each)) for each in ancestors(tag))
                 standing.settled += [each for each in above if each is not None]
             if state in BY_PEOPLE and column is None:
-                standing.unknown.append(tag)
+                standing.unknown.append(written)
             elif state in BY_PEOPLE and column is not None and column not in standing.known:
                 standing.known.append(column)
         return standing

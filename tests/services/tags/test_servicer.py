@@ -113,6 +113,25 @@ def test_a_level_that_a_known_tag_implies_is_not_suggested(client, name):
     ]
 
 
+def test_an_alias_of_a_level_stands_in_the_known_tags_under_it(client, name):
+    collection = client.create_collection(name, encoder=None)
+    lists = [["Places|Hungary", "Places|Hungary|Budapest", "bridge"], ["bridge", "river"]] * 10
+    collection.upsert(range(20), tags=lists)
+    collection.train_tags("ease").wait()
+    collection.tags.alias("Orte", "Places")
+    suggestions = collection.suggest_tags(tags=["Orte|Hungary|Budapest"])
+    assert tags_of(suggestions) == ["bridge", "river"]
+    assert suggestions.unknown_tags == []
+    unseen = collection.suggest_tags(tags=["Orte|Hungary|Eger"])
+    assert "Places|Hungary" not in tags_of(unseen)
+    assert unseen.unknown_tags == ["Orte|Hungary|Eger"]
+
+    collection.upsert(["given", "judged"], tags=[["Orte|Hungary|Budapest"], ["bridge"]])
+    collection.tags.review(reject=[("judged", "Orte|Hungary")])
+    assert tags_of(collection.suggest_tags(item="given")) == ["bridge", "river"]
+    assert tags_of(collection.suggest_tags(item="judged")) == ["river"]
+
+
 def test_scores_agree_with_suggestions(trained):
     tags, scores = trained.tags.scores(["dog-2", "ant-0"])
     best = trained.suggest_tags(item="ant-0")[0]

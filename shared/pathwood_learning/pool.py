@@ -7,6 +7,10 @@ import numpy as np
 
 from pathwood_learning.arrays import Indices, Matrix, SparseMatrix, Vector
 
+LEADING_CANDIDATES = 1500
+"""Every round asks for at least this many. Rankers learn on, and ask about, these first ones alone,
+so the further candidates of a long ranking change nothing."""
+
 
 @dataclass(frozen=True)
 class Pool:

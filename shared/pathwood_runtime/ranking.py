@@ -8,13 +8,12 @@ import numpy as np
 from pathwood.v1 import index_pb2, index_pb2_grpc, ranking_pb2, types_pb2
 from pathwood_learning.arrays import Indices, Vector
 from pathwood_learning.ordering import best_first
-from pathwood_learning.pool import Asking, Pool, Ranking
+from pathwood_learning.pool import LEADING_CANDIDATES, Asking, Pool, Ranking
 from pathwood_runtime.pools import NamedPool, unpack_pool
 from pathwood_runtime.runtime import Runtime
 
 _DEFAULT_RESULTS = 10
 _DEFAULT_TAG_QUESTIONS = 2
-_LEAST_CANDIDATES = 1500
 # A long ranking reaches items that the plain query puts far down.
 _CANDIDATES_PER_RESULT = 3
 _LEANING_SAMPLE = 40
@@ -46,7 +45,7 @@ def answer(runtime: Runtime, request: ranking_pb2.RankRequest, ranker: Ranker) -
     wanted = index_pb2.GetPoolRequest(
         query=request.query,
         marks=request.marks,
-        candidates=max(_LEAST_CANDIDATES, 0 if request.only else _CANDIDATES_PER_RESULT * limit),
+        candidates=max(LEADING_CANDIDATES, 0 if request.only else _CANDIDATES_PER_RESULT * limit),
         appended=request.only,
         background=ranker.background,
         seed=request.seed,

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from pathwood_learning.arrays import unit
-from pathwood_learning.pool import Asking, Pool
+from pathwood_learning.pool import LEADING_CANDIDATES, Asking, Pool
 
 CLASSES = 5
 PAGE = Asking(items=10, tags=2)
@@ -116,8 +116,8 @@ class RankerContract:
 
     def test_a_long_pool_scores_and_asks_as_its_start_does(self, ranker):
         pool, _ = planted(MIXED, 2200)
-        long, short = ranker(pool, PAGE), ranker(shortened(pool, 1500), PAGE)
-        assert long.scores[:1500] == pytest.approx(short.scores, abs=1e-4)
+        long, short = ranker(pool, PAGE), ranker(shortened(pool, LEADING_CANDIDATES), PAGE)
+        assert long.scores[:LEADING_CANDIDATES] == pytest.approx(short.scores, abs=1e-4)
         assert long.questions.tolist() == short.questions.tolist()
 
     def test_a_page_with_no_room_has_no_questions(self, ranker):

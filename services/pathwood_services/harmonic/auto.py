@@ -10,13 +10,12 @@ from scipy.special import expit
 
 from pathwood_learning.arrays import Indices, Matrix, Vector, unit
 from pathwood_learning.kernel import kernel, mark_noise
-from pathwood_learning.pool import Asking, Pool, Ranking
+from pathwood_learning.pool import LEADING_CANDIDATES, Asking, Pool, Ranking
 from pathwood_services.harmonic import questions
 
 BACKGROUND = 0
 """The views are centred on the collection, so a sample of it has nothing to add."""
 
-_ASKED_AMONG = 1500
 _NEAR_MISS = 0.22
 _FAR_MISS = -0.05
 # A logistic curve, fitted to simulated searches, turns the regression into a chance.
@@ -52,8 +51,8 @@ def rank(pool: Pool, asking: Asking) -> Ranking:
     # A keyword speaks for most of its carriers but settles none, so their doubt is left as it was.
     return Ranking(
         scores,
-        questions.choose_items(_chances(fit[:_ASKED_AMONG]), posterior, asking.items),
-        questions.choose_tags(scores[:_ASKED_AMONG], pool, asking.tags),
+        questions.choose_items(_chances(fit[:LEADING_CANDIDATES]), posterior, asking.items),
+        questions.choose_tags(scores[:LEADING_CANDIDATES], pool, asking.tags),
         pool.view_weights,
     )
 

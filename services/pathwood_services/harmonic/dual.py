@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse, special
 
 from pathwood_learning.arrays import Indices, Mask, SparseMatrix, Vector
-from pathwood_learning.pool import Asking, Pool, Ranking
+from pathwood_learning.pool import LEADING_CANDIDATES, Asking, Pool, Ranking
 from pathwood_services.harmonic import pseudo_marks
 from pathwood_services.harmonic.pseudo_marks import PseudoMarks
 from pathwood_services.harmonic.sampling import Mode, Sampling
@@ -25,8 +25,6 @@ BACKGROUND = 384
 """The background's images are the anchors of the visual words."""
 FAMILIES = ("views", "colour", "texture", "shape")
 
-# Only these first candidates are nodes or become questions, so later ones change nothing.
-_LEADING = 1500
 # Weights are in units of one image's visual links, which add up to 1.
 _LEAST_PULL = 1e-4
 _KEYWORD_WEIGHT = 1.0
@@ -104,7 +102,7 @@ def rank(pool: Pool, asking: Asking, options: Options, state: bytes) -> Ranking:
     scores = np.clip(means, 0, 1).astype(np.float32)
 
     keywords, visual = np.split(features, [len(pool.tag_grades)])
-    questions, tag_questions = _ask(pool, asking, options, scores[:_LEADING], keywords)
+    questions, tag_questions = _ask(pool, asking, options, scores[:LEADING_CANDIDATES], keywords)
     if options.pseudo_marks is PseudoMarks.GRAPH_SCORE:
         state = pseudo_marks.pack(visual > pseudo_marks.THRESHOLD, codebooks.values())
         return Ranking(scores, questions, tag_questions, weights, state)
@@ -112,7 +110,7 @@ def rank(pool: Pool, asking: Asking, options: Options, state: bytes) -> Ranking:
 
 
 def _nodes(pool: Pool) -> slice:
-    return slice(0, len(pool.grades) + min(pool.candidate_count, _LEADING))
+    return slice(0, len(pool.grades) + min(pool.candidate_count, LEADING_CANDIDATES))
 
 
 def _weigh_families(pool: Pool, method: PseudoMarks) -> tuple[dict[str, float], set[str]]:

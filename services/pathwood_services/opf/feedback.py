@@ -11,7 +11,7 @@ from enum import StrEnum
 import numpy as np
 
 from pathwood_learning.arrays import Indices, Matrix, Vector
-from pathwood_learning.pool import Asking, Pool, Ranking
+from pathwood_learning.pool import LEADING_CANDIDATES, Asking, Pool, Ranking
 from pathwood_services.opf.forest import UNLABELLED, OptimumPathForest, Plan
 from pathwood_services.opf.spanning import Distance
 
@@ -26,8 +26,6 @@ __all__ = [
     "rank",
 ]
 
-# Only these first candidates carry paths or become questions, so later ones change nothing.
-_LEADING = 1500
 _ROWS_AT_ONCE = 2048
 _IRRELEVANT, _RELEVANT = 0, 1
 # Stands in for the distance to a class with no marks: that of unit vectors at a cosine of 0.5.
@@ -85,7 +83,7 @@ def rank(pool: Pool, asking: Asking, options: Options) -> Ranking:
         scores = _score_by_forest(forest, root_weights, candidates, options)
     # As in the paper, a search starts by judging its first results.
     planned = options.feedback is Feedback.PLANNED and (pool.rounds.any() or pool.grades.min() < 0)
-    questions = _planned(scores[:_LEADING]) if planned else _greedy(scores[:_LEADING])
+    questions = (_planned if planned else _greedy)(scores[:LEADING_CANDIDATES])
     return Ranking(scores, questions[: asking.items], feature_weights=dict(pool.view_weights))
 
 
@@ -99,7 +97,7 @@ def _grow(
     if options.optimisation is Optimisation.LOCAL:
         founding_round = max(rounds[relevant].min(), rounds[~relevant].min())
     founders = rounds <= founding_round
-    carriers = candidates[: _LEADING if options.forest is Forest.SEMI_SUPERVISED else 0]
+    carriers = candidates[: LEADING_CANDIDATES if options.forest is Forest.SEMI_SUPERVISED else 0]
     forest = OptimumPathForest.grow(
         np.concatenate([marks[founders], carriers]),
         np.pad(labels[founders], (0, len(carriers)), constant_values=UNLABELLED),

@@ -43,7 +43,7 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
     snapshot, examples = views.snapshot, request.query.examples
     asked = (request.candidates + len(request.appended)) // _MAX_CANDIDATES_PER_RESULT
     runtime.settings.enforce("max_results", asked, "results")
-    space = {**snapshot.families, **views.vectors}
+    space = views.space
     if request.choose_by and request.choose_by not in space:
         raise FailedPrecondition(
             f"collection {quote(snapshot.collection.name)} has no {quote(request.choose_by)} "
@@ -144,11 +144,12 @@ def _gather_marks(views: Views, evidence: Evidence, matches: Sequence[Vector]) -
         raise InvalidArgument(
             "there is nothing to rank by; give an example, or mark an item or a relevant tag"
         )
-    space = {**snapshot.families, **views.vectors}
     exemplars = [_exemplars(views, words, match) for words, match in spoken]
     return _Marks(
         {
-            name: np.vstack([own, *(unit(space[name][best].sum(axis=0)) for best in exemplars)])
+            name: np.vstack(
+                [own, *(unit(views.space[name][best].sum(axis=0)) for best in exemplars)]
+            )
             for name, own in features.items()
         },
         np.append(rows, np.full(len(spoken), -1)),

@@ -33,6 +33,11 @@ class Views:
     tag_columns: Indices
     """The snapshot's column for each of the basis's."""
 
+    @property
+    def space(self) -> dict[str, Matrix]:
+        """The rows in each descriptor family and in each view."""
+        return {**self.snapshot.families, **self.vectors}
+
     def place(
         self, families: Mapping[str, Matrix], tags: SparseMatrix | None = None
     ) -> dict[str, Matrix]:

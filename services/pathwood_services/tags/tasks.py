@@ -86,10 +86,11 @@ def threshold_of(request: tags_pb2.CompleteTagsRequest, advisor: Advisor) -> flo
 
 def complete(work: Work) -> None:
     request = tags_pb2.CompleteTagsRequest.FromString(work.request)
-    threshold, limit = threshold_of(request, _advisor(work)), request.limit or DEFAULT_LIMIT
+    first = _advisor(work)
+    threshold, limit = threshold_of(request, first), request.limit or DEFAULT_LIMIT
 
     def proposals() -> Iterator[Proposal]:
-        for advisor, items in _every_item(work):
+        for advisor, items in _every_item(work, first):
             chances = advisor.confidences(items)
             for row in np.flatnonzero(chances.max(axis=1) >= threshold).tolist():
                 # Even at a threshold of 0, a tag that the model rules out is no suggestion.
@@ -108,7 +109,7 @@ def find_doubtful(work: Work) -> None:
     limit = tags_pb2.FindDoubtfulTagsRequest.FromString(work.request).limit or _DEFAULT_DOUBTS
 
     def doubts() -> Iterator[tuple[float, str, str]]:
-        for advisor, items in _every_item(work):
+        for advisor, items in _every_item(work, _advisor(work)):
             known = advisor.matrix([advisor.standing(item.tags).known for item in items])
             support = advisor.completer.support(known, advisor.embeddings(items))
             for item, start, end in zip(items, known.indptr, known.indptr[1:], strict=False):
@@ -135,9 +136,9 @@ def _advisor(work: Work) -> Advisor:
         return Advisor(connection, collection, store.tag_models(work.runtime.blobs))
 
 
-def _every_item(work: Work) -> Iterator[tuple[Advisor, list[StoredItem]]]:
+def _every_item(work: Work, advisor: Advisor) -> Iterator[tuple[Advisor, list[StoredItem]]]:
     """Batches of items, each with an advisor that knows of any edit made since the job began."""
-    collection, advisor = work.collection(), _advisor(work)
+    collection = work.collection()
     size = max(1, min(_ITEMS_AT_ONCE, _SCORES_AT_ONCE // len(advisor.names)))
     with work.runtime.catalog.read() as connection:
         names = all_names(connection, collection)

@@ -1,5 +1,6 @@
-"""The array types that every algorithm speaks, and the one normalisation they share."""
+"""The array types that every algorithm speaks, and the few ways to make them that they share."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -20,3 +21,12 @@ def unit(rows: NDArray[np.floating]) -> Matrix:
     scaled = np.zeros(rows.shape, np.float32)
     np.divide(rows, lengths, out=scaled, where=lengths > 0, casting="unsafe")
     return scaled
+
+
+def indicator_rows(lists: Sequence[Sequence[int]], width: int) -> SparseMatrix:
+    """A row for each list, with a 1 in each column that it names."""
+    columns = np.array([column for own in lists for column in sorted(own)], np.int32)
+    offsets = np.cumsum([0, *map(len, lists)], dtype=np.int32)
+    return sparse.csr_array(
+        (np.ones(len(columns), np.float32), columns, offsets), shape=(len(lists), width)
+    )

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from scipy import sparse
 
 from pathwood import Client, Collection, FailedPrecondition
 from pathwood.errors import quote
-from pathwood_learning.arrays import Indices, Matrix
+from pathwood_learning.arrays import Indices, Matrix, indicator_rows
 from pathwood_learning.tag_metrics import RankingScores, ranking_scores, split_pairs
 
 
@@ -29,17 +28,8 @@ class TagTrial:
         ]
         self.tags = sorted({tag for item in self.ids for tag in by_item[item]})
         self._columns = {tag: column for column, tag in enumerate(self.tags)}
-        columns = [
-            column
-            for item in self.ids
-            for column in sorted(self._columns[tag] for tag in by_item[item])
-        ]
-        offsets = np.cumsum([0, *(len(by_item[item]) for item in self.ids)])
-        matrix = sparse.csr_array(
-            (np.ones(len(columns), np.float32), np.array(columns, np.intp), offsets),
-            shape=(len(self.ids), len(self.tags)),
-        )
-        self.split = split_pairs(matrix, seed)
+        lists = [[self._columns[tag] for tag in by_item[item]] for item in self.ids]
+        self.split = split_pairs(indicator_rows(lists, len(self.tags)), seed)
         if not self.split.hidden.nnz or not self.split.known.nnz:
             raise FailedPrecondition(
                 f"collection {quote(collection.name)} has too few tags to hide a fifth of; add more"

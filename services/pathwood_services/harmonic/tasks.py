@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pathwood.errors import FailedPrecondition
 from pathwood.v1 import harmonic_pb2, types_pb2
 from pathwood_runtime.catalog.arrays import read_embeddings, read_order
+from pathwood_runtime.catalog.labels import check_classes_left
 from pathwood_runtime.jobs.queue import JobKind
 from pathwood_runtime.jobs.tagging import Proposal, write_machine_tags
 from pathwood_runtime.jobs.work import Work
@@ -22,10 +22,7 @@ def spread(work: Work) -> None:
     seeds = np.flatnonzero([name in labelled for name in order.names])
     given = np.array([labelled[name] for name in order.names if name in labelled])
     labels, classes = np.unique(given, return_inverse=True)
-    if len(labels) < 2:
-        raise FailedPrecondition(
-            "so many labelled items were deleted that fewer than two classes are left"
-        )
+    check_classes_left(len(labels))
     work.report(1, 2)
     found, confidences = spread_labels(embeddings, seeds, classes)
     proposals = [

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pathwood.errors import FailedPrecondition
 from pathwood.v1 import opf_pb2, types_pb2
 from pathwood_runtime.catalog.features import unpack_features
 from pathwood_runtime.catalog.items import all_names, read_items
+from pathwood_runtime.catalog.labels import check_classes_left
 from pathwood_runtime.jobs.queue import JobKind
 from pathwood_runtime.jobs.work import Work
 from pathwood_runtime.options import read_options
@@ -34,10 +34,7 @@ def train(work: Work) -> None:
         found = read_items(connection, collection, names)
     items = [found[name] for name in names if name in found]
     labels = sorted({labelled[item.name] for item in items if item.name in labelled})
-    if len(labels) < 2:
-        raise FailedPrecondition(
-            "so many labelled items were deleted that fewer than two classes are left"
-        )
+    check_classes_left(len(labels))
     numbers = {label: number for number, label in enumerate(labels)}
     classes = np.array([numbers.get(labelled.get(item.name, ""), UNLABELLED) for item in items])
     vectors = unpack_features(collection.layout, [item.features for item in items])["embedding"]

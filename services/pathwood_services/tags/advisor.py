@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import sqlalchemy as sa
-from scipy import sparse
 
 from pathwood.errors import FailedPrecondition, quote
 from pathwood.rules import LEVELS, ancestors, tag_key
-from pathwood_learning.arrays import Matrix, SparseMatrix, Vector, unit
+from pathwood_learning.arrays import Matrix, SparseMatrix, Vector, indicator_rows, unit
 from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.catalog.features import stored_vectors
 from pathwood_runtime.catalog.items import StoredItem
@@ -122,9 +121,4 @@ class Advisor:
         return unit(stored_vectors(self._layout, [item.features for item in items]))
 
     def matrix(self, lists: Sequence[Sequence[int]]) -> SparseMatrix:
-        columns = np.array([column for own in lists for column in sorted(own)], np.int32)
-        offsets = np.cumsum([0, *map(len, lists)], dtype=np.int32)
-        return sparse.csr_array(
-            (np.ones(len(columns), np.float32), columns, offsets),
-            shape=(len(lists), len(self.names)),
-        )
+        return indicator_rows(lists, len(self.names))

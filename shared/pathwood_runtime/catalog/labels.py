@@ -34,6 +34,15 @@ def resolve_labels(
     return types_pb2.Labels(items=classes)
 
 
+def check_classes_left(count: int) -> None:
+    """For a job, whose labelled items may have been deleted since they were resolved."""
+    if count < 2:
+        raise FailedPrecondition(
+            "so many labelled items were deleted that fewer than two classes are left; "
+            "label others and start again"
+        )
+
+
 def _classes_from_tags(
     connection: sa.Connection, collection: Collection, labels: types_pb2.Labels
 ) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Arrays, JSON values and enums to and from their protobuf forms."""
+"""Arrays, times, JSON values and enums to and from their protobuf forms."""
 
 import datetime
 import math
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from google.protobuf import struct_pb2
+from google.protobuf import struct_pb2, timestamp_pb2
 from numpy.typing import NDArray
 
 from pathwood.errors import InvalidArgument, LimitExceeded, quote
@@ -53,6 +53,15 @@ def pack_vector(values: NDArray[np.floating]) -> types_pb2.Vector:
 
 def unpack_vector(vector: types_pb2.Vector) -> NDArray[np.float32]:
     return np.array(vector.values, np.float32)
+
+
+def pack_time(seconds: float | None) -> timestamp_pb2.Timestamp | None:
+    """Seconds since 1970, to the millisecond. None leaves a message's field unset."""
+    if seconds is None:
+        return None
+    time = timestamp_pb2.Timestamp()
+    time.FromMilliseconds(round(seconds * 1000))
+    return time
 
 
 def pack_struct(fields: Mapping[str, Any], subject: str) -> struct_pb2.Struct:

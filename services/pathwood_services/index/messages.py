@@ -13,7 +13,7 @@ from pathwood_runtime.settings import Settings
 
 
 def describe_collection(collection: Collection, settings: Settings) -> index_pb2.Collection:
-    message = index_pb2.Collection(
+    return index_pb2.Collection(
         name=collection.name,
         id=collection.id,
         encoder=collection.encoder,
@@ -21,9 +21,8 @@ def describe_collection(collection: Collection, settings: Settings) -> index_pb2
         keep=index_pb2.KEEP_ORIGINAL if collection.keeps_originals else index_pb2.KEEP_PREVIEW,
         version=collection.version,
         limits=settings.item_limits,
+        create_time=wire.pack_time(collection.created_at),
     )
-    message.create_time.FromMilliseconds(round(collection.created_at * 1000))
-    return message
 
 
 def describe_items(

@@ -10,6 +10,7 @@ from pathwood.errors import Conflict, FailedPrecondition, InvalidArgument, NotFo
 from pathwood.rules import clean_tag
 from pathwood.v1 import index_pb2, index_pb2_grpc, jobs_pb2, ranking_pb2, types_pb2
 from pathwood.v1 import sessions_pb2 as pb
+from pathwood.wire import pack_time
 from pathwood_runtime import paging
 from pathwood_runtime.catalog.collections import Collection, collection_by_id, existing_ids
 from pathwood_runtime.catalog.items import item_ids
@@ -205,15 +206,13 @@ def _find_at_revision(
 def _describe(
     session: SessionRow, collection: Collection, page: ranking_pb2.Page | None = None
 ) -> pb.Session:
-    message = pb.Session(
+    return pb.Session(
         id=session.name,
         collection=collection.name,
         method=ranking_pb2.Method.FromString(session.method),
         round=session.round,
         revision=session.revision,
         page=page,
+        create_time=pack_time(session.created_at),
+        expire_time=pack_time(session.expires_at),
     )
-    message.create_time.FromMilliseconds(round(session.created_at * 1000))
-    if session.expires_at is not None:
-        message.expire_time.FromMilliseconds(round(session.expires_at * 1000))
-    return message

@@ -217,6 +217,10 @@ class TagsServicer(Servicer):
 
 def _describe(row: sa.Row[*tuple[Any, ...]], *, live: bool) -> pb.TagModel:
     kind = wire.enum_number(pb.TagModelKind.DESCRIPTOR, row.details["model"], "model")
-    model = pb.TagModel(version=row.version, model=kind, live=live, metrics=row.details["metrics"])
-    model.create_time.FromMilliseconds(round(row.created_at * 1000))
-    return model
+    return pb.TagModel(
+        version=row.version,
+        model=kind,
+        live=live,
+        metrics=row.details["metrics"],
+        create_time=wire.pack_time(row.created_at),
+    )

@@ -16,10 +16,11 @@ from pathwood_services.evaluation.truth import SMALLEST_CLASS
 _CLASSES = 15
 _EACH = 40
 _SIDE = 320
-_MAX_PIXELS = 200_000_000
 
 
-def sample_photos(source: Path, target: Path, warn: Callable[[str], None]) -> dict[str, str]:
+def sample_photos(
+    source: Path, target: Path, max_pixels: int, warn: Callable[[str], None]
+) -> dict[str, str]:
     """Fill `target` with small copies, and return each one's class by its name."""
     luck = random.Random(0)
     photos = list(list_folder(source).images.items())
@@ -29,9 +30,9 @@ def sample_photos(source: Path, target: Path, warn: Callable[[str], None]) -> di
         by_folder[name.rpartition("/")[0]].append(path)
     large = [paths for paths in by_folder.values() if len(paths) >= SMALLEST_CLASS][:_CLASSES]
     if len(large) > 1:
-        groups = (list(_readable(paths, _EACH, warn)) for paths in large)
+        groups = (list(_readable(paths, _EACH, max_pixels, warn)) for paths in large)
     else:
-        wholes = _readable([path for _, path in photos], _CLASSES, warn)
+        wholes = _readable([path for _, path in photos], _CLASSES, max_pixels, warn)
         groups = ([_piece(whole, luck) for _ in range(_EACH)] for whole in wholes)
     classes = {}
     for number, group in enumerate(groups):
@@ -47,11 +48,11 @@ def sample_photos(source: Path, target: Path, warn: Callable[[str], None]) -> di
 
 
 def _readable(
-    paths: Sequence[Path], count: int, warn: Callable[[str], None]
+    paths: Sequence[Path], count: int, max_pixels: int, warn: Callable[[str], None]
 ) -> Iterator[Image.Image]:
     for path in paths:
         try:
-            yield images.decode(path.read_bytes(), max_pixels=_MAX_PIXELS, shortest_side=2 * _SIDE)
+            yield images.decode(path.read_bytes(), max_pixels=max_pixels, shortest_side=2 * _SIDE)
         except (InvalidArgument, OSError) as error:
             warn(f"Passing over {quote(path)}: {error}")
             continue

@@ -24,6 +24,7 @@ from pathwood.inputs import (
     as_number,
     image_bytes,
 )
+from pathwood.masks import MaskLike, read_region
 from pathwood.v1 import index_pb2, ranking_pb2, types_pb2
 
 Options = TypeVar("Options", bound=Message)
@@ -34,7 +35,7 @@ NEAR_COPY = 0.98
 
 @dataclass(frozen=True)
 class Example:
-    """One of an item, a vector, an image or words, with a box in the item or image if wished."""
+    """One of an item, a vector, an image or words. A box or a mask picks a part of a picture."""
 
     item: Id | None = None
     vector: ArrayLike | None = None
@@ -42,6 +43,10 @@ class Example:
     text: str | None = None
     box: Sequence[float] | None = None
     """Left, top, right and bottom, in pixels of the upright image."""
+    mask: "MaskLike | None" = None
+    """Height × width, like the upright image. The part is where it is not zero."""
+    mask_class: int | None = None
+    """The value that marks the part, in a mask with several."""
 
 
 class ExampleArguments(TypedDict, total=False):
@@ -54,6 +59,9 @@ class ExampleArguments(TypedDict, total=False):
     text: str | None
     box: Sequence[float] | None
     """A part of the one item or image."""
+    mask: "MaskLike | None"
+    """The same, of any shape: a boolean or label array, an image or its file, or COCO RLE."""
+    mask_class: int | None
     examples: Iterable[Example] | None
 
 
@@ -97,13 +105,16 @@ class QueryWriter:
         return query
 
     def examples(self, arguments: ExampleArguments) -> list[types_pb2.Example]:
-        images, box = arguments.get("image"), arguments.get("box")
-        pictured = [Example(item=item, box=box) for item in as_list(arguments.get("item"))]
-        if images is not None:
+        part: dict[str, Any] = {name: arguments.get(name) for name in ("box", "mask", "mask_class")}
+        pictured = [Example(item=item, **part) for item in as_list(arguments.get("item"))]
+        if (images := arguments.get("image")) is not None:
             several = images if isinstance(images, list | tuple) else [images]
-            pictured += [Example(image=image, box=box) for image in several]
-        if box is not None and len(pictured) != 1:
-            raise InvalidArgument("box= needs exactly one item or image; for more, use examples=")
+            pictured += [Example(image=image, **part) for image in several]
+        for name, value in part.items():
+            if value is not None and len(pictured) != 1:
+                raise InvalidArgument(
+                    f"{name}= needs exactly one item or image; for more, use examples="
+                )
         others = [Example(text=text) for text in as_list(arguments.get("text"))]
         if (vector := arguments.get("vector")) is not None:
             rows = as_floats(vector, "the example")
@@ -156,6 +167,10 @@ class QueryWriter:
             box.left, box.top, box.right, box.bottom = (
                 as_number(side, "a side of the box") for side in example.box
             )
+        if example.mask is not None:
+            message.mask.CopyFrom(wire.pack_mask(read_region(example.mask, example.mask_class)))
+        elif example.mask_class is not None:
+            raise InvalidArgument("mask_class picks a class of a mask; give the mask too")
         return message
 
     def _mark(self, target: Any, grade: float) -> ranking_pb2.Mark:

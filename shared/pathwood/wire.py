@@ -55,6 +55,24 @@ def unpack_vector(vector: types_pb2.Vector) -> NDArray[np.float32]:
     return np.array(vector.values, np.float32)
 
 
+def pack_mask(inside: NDArray[np.bool_]) -> types_pb2.Mask:
+    height, width = inside.shape
+    changes = np.flatnonzero(np.diff(inside.ravel("F"), prepend=False))
+    runs = np.diff(changes, prepend=0, append=inside.size)
+    return types_pb2.Mask(width=width, height=height, runs=runs.tolist())
+
+
+def unpack_mask(mask: types_pb2.Mask) -> NDArray[np.bool_]:
+    """(height, width). It takes a byte for each pixel, so check the size first."""
+    runs = np.array(mask.runs, np.int64)
+    if (covered := int(runs.sum())) != mask.width * mask.height:
+        raise InvalidArgument(
+            f"the mask's runs add up to {covered}, but it has {mask.width} × {mask.height} pixels; "
+            "count every pixel once"
+        )
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(mask.width, mask.height).T
+
+
 def pack_time(seconds: float | None) -> timestamp_pb2.Timestamp | None:
     """Seconds since 1970, to the millisecond. None leaves a message's field unset."""
     if seconds is None:

@@ -10,11 +10,13 @@ from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from pathwood.errors import InvalidArgument, LimitExceeded
+from pathwood_learning.arrays import Mask
 
 # Pillow knows more, but some are barely maintained and EPS would run Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "JPEG2000", "PPM")
 _PREVIEW_QUALITY = 85
 _BOX_SIDE = 256
+_OUTSIDE_MASK = (128, 128, 128)
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -101,6 +103,22 @@ def crop(
     top, bottom = (side * image.height / height for side in (top, bottom))
     part = image.crop((math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))
     return part.resize((_BOX_SIDE, _BOX_SIDE), Image.Resampling.BICUBIC)
+
+
+def cut_out(image: Image.Image, inside: Mask) -> Image.Image:
+    """Crop to a region's bounds, as for a box, and paint what lies outside the region grey.
+
+    `inside` is (height, width) of the original, of which `image` may be a shrunken copy.
+    docs/results/regions.md compares grey with other fills.
+    """
+    rows, columns = (np.flatnonzero(inside.any(axis=axis)).tolist() for axis in (1, 0))
+    if not rows:
+        raise InvalidArgument("the mask is empty; mark at least one pixel")
+    left, top, right, bottom = columns[0], rows[0], columns[-1] + 1, rows[-1] + 1
+    part = crop(image, (left, top, right, bottom), (inside.shape[1], inside.shape[0]))
+    opacity = Image.fromarray(inside[top:bottom, left:right]).convert("L")
+    fill = Image.new("RGB", part.size, _OUTSIDE_MASK)
+    return Image.composite(part, fill, opacity.resize(part.size, Image.Resampling.BICUBIC))
 
 
 def _check_size(image: Image.Image, max_pixels: int) -> None:

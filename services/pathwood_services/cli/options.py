@@ -102,6 +102,10 @@ example_options = stacked(
         metavar="L,T,R,B",
         help="A part of the one item or image, in pixels.",
     ),
+    click.option(
+        "--mask", type=FILE, help="A part of any shape: a label image, or COCO RLE as .json."
+    ),
+    click.option("--mask-class", type=int, help="The class to look for, in a mask with several."),
 )
 query_options = stacked(
     example_options,

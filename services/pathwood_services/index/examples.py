@@ -11,7 +11,7 @@ from pathwood.v1 import types_pb2
 from pathwood_learning.arrays import Matrix, Vector, unit
 from pathwood_runtime.catalog.items import missing_item, read_item
 from pathwood_runtime.runtime import Runtime
-from pathwood_services.index.pictures import Pictures
+from pathwood_services.index.pictures import Part, Pictures
 from pathwood_services.index.replica import Snapshot
 from pathwood_services.index.words import Words, read_words, unmatched_words
 
@@ -89,20 +89,18 @@ class Examples:
 
     def _resolve(self, example: types_pb2.Example, subject: str) -> Point | Words:
         kind = example.WhichOneof("kind")
-        box = example.box if example.HasField("box") else None
-        if box is not None and kind not in ("item", "image"):
-            raise InvalidArgument(f"{subject}: a box needs an item or an image to lie in")
+        part = _part_of(example, subject)
         if kind == "text" and (words := read_words(self._runtime, self._snapshot, example.text)):
             return words
         if kind == "vector":
             return self.from_vector(example.vector, subject)
         if kind == "image":
             pictures = Pictures(self._runtime, self._collection)
-            return Point(families=pictures.encode(example.image, box, f"{subject}'s image"))
-        if kind == "item" and box is not None:
+            return Point(families=pictures.encode(example.image, part, f"{subject}'s image"))
+        if kind == "item" and part is not None:
             with self._runtime.catalog.read() as connection:
                 item = read_item(connection, self._collection, example.item)
-            return Point(families=Pictures(self._runtime, self._collection).encode_part(item, box))
+            return Point(families=Pictures(self._runtime, self._collection).encode_part(item, part))
         if kind == "item" and (row := self._snapshot.find(example.item)) is not None:
             return Point(row)
         if example.HasField("features"):
@@ -123,3 +121,16 @@ class Examples:
                     f"{quote(self._collection.name)}; encode the example again"
                 )
         return Point(families=families)
+
+
+def _part_of(example: types_pb2.Example, subject: str) -> Part | None:
+    boxed, masked = example.HasField("box"), example.HasField("mask")
+    if not boxed and not masked:
+        return None
+    if boxed and masked:
+        raise InvalidArgument(f"{subject} has both a box and a mask; give one of them")
+    if example.WhichOneof("kind") not in ("item", "image"):
+        raise InvalidArgument(
+            f"{subject}: a {'box' if boxed else 'mask'} needs an item or an image to lie in"
+        )
+    return example.box if boxed else example.mask

@@ -2,10 +2,11 @@
 
 import hashlib
 import uuid
+from typing import TypeAlias
 
 from PIL import Image
 
-from pathwood import rules
+from pathwood import rules, wire
 from pathwood.errors import FailedPrecondition, InvalidArgument, NotFound, blaming, quote
 from pathwood.v1 import types_pb2
 from pathwood_learning.arrays import Vector
@@ -16,6 +17,8 @@ from pathwood_runtime.catalog.features import PackedFeatures, pack_features
 from pathwood_runtime.catalog.items import StoredItem
 from pathwood_runtime.catalog.writes import StoredImage
 from pathwood_runtime.runtime import Runtime
+
+Part: TypeAlias = types_pb2.Box | types_pb2.Mask
 
 
 class Pictures:
@@ -49,24 +52,23 @@ class Pictures:
         self._runtime.blobs.put(self._unsaved)
         self._unsaved = {}
 
-    def encode(
-        self, image: types_pb2.Image, box: types_pb2.Box | None, subject: str
-    ) -> dict[str, Vector]:
-        """The features of a query's image, or of a box within it."""
+    def encode(self, image: types_pb2.Image, part: Part | None, subject: str) -> dict[str, Vector]:
+        """The features of a query's image, or of a part of it."""
         encoder = self._runtime.encoder_of(self._collection)
         data = self._read(image, subject)
         with blaming(subject):
-            if box is None:
+            if part is None:
                 return encoder.encode(self._decode(data, encoder.shortest_side))
-            return encoder.encode(images.crop(self._decode(data), _corners(box)))
+            picture = self._decode(data)
+            return encoder.encode(_cut(picture, part, picture.size))
 
-    def encode_part(self, item: StoredItem, box: types_pb2.Box) -> dict[str, Vector]:
-        """The features of a box, in the original's pixels, within whatever was kept of an item."""
+    def encode_part(self, item: StoredItem, part: Part) -> dict[str, Vector]:
+        """The features of a part, in the original's pixels, within whatever was kept of an item."""
         encoder = self._runtime.encoder_of(self._collection)
         picture = self._decode(self.kept(item, original=self._collection.keeps_originals))
         frame = (item.width or picture.width, item.height or picture.height)
         with blaming(f"item {quote(item.name)}"):
-            return encoder.encode(images.crop(picture, _corners(box), frame))
+            return encoder.encode(_cut(picture, part, frame))
 
     def kept(self, item: StoredItem, *, original: bool) -> bytes:
         if item.blob is None:
@@ -110,5 +112,13 @@ class Pictures:
         return blob_key(self._collection.id, kind, name)
 
 
-def _corners(box: types_pb2.Box) -> tuple[float, float, float, float]:
-    return box.left, box.top, box.right, box.bottom
+def _cut(picture: Image.Image, part: Part, frame: tuple[int, int]) -> Image.Image:
+    """`frame` is the size of the original, in whose pixels the part is given."""
+    if isinstance(part, types_pb2.Box):
+        return images.crop(picture, (part.left, part.top, part.right, part.bottom), frame)
+    if (part.width, part.height) != frame:
+        raise InvalidArgument(
+            f"the mask is {part.width} wide and {part.height} high, but the upright original is "
+            f"{frame[0]} wide and {frame[1]} high; give a mask of that size"
+        )
+    return images.cut_out(picture, wire.unpack_mask(part))

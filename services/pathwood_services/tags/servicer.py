@@ -89,7 +89,8 @@ class TagsServicer(Servicer):
                 item = read_item(connection, collection, example.item)
                 known += item.tags
                 embedding = None if (rows := advisor.embeddings([item])) is None else rows[0]
-        if example.HasField("box") or (example.ByteSize() and not example.HasField("item")):
+        partial = example.HasField("box") or example.HasField("mask")
+        if partial or (example.ByteSize() and not example.HasField("item")):
             embedding = self._encode(collection, example, advisor)
         standing, names = advisor.standing(known), advisor.names
         reply = pb.SuggestTagsResponse(unknown_tags=standing.unknown, model_version=advisor.version)

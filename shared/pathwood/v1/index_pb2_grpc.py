@@ -248,8 +248,9 @@ class IndexServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Encode(self, request, context):
-        """Gives examples their features, so that they can be kept and sent again cheaply. Images and
-        boxes are replaced by them. Items, and words matched to tags, get them to fall back on.
+        """Gives examples their features, so that they can be kept and sent again cheaply. Images,
+        boxes and masks are replaced by them. Items, and words matched to tags, get them to fall
+        back on.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

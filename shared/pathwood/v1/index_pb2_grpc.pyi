@@ -64,8 +64,9 @@ class IndexServiceStub:
     against tags find only items with those tags, the best matches first.
     """
     Encode: _grpc.UnaryUnaryMultiCallable[_index_pb2.EncodeRequest, _index_pb2.EncodeResponse]
-    """Gives examples their features, so that they can be kept and sent again cheaply. Images and
-    boxes are replaced by them. Items, and words matched to tags, get them to fall back on.
+    """Gives examples their features, so that they can be kept and sent again cheaply. Images,
+    boxes and masks are replaced by them. Items, and words matched to tags, get them to fall
+    back on.
     """
     GetPool: _grpc.UnaryStreamMultiCallable[_index_pb2.GetPoolRequest, _index_pb2.PoolPiece]
     """Returns what a ranker learns on in one round."""
@@ -215,8 +216,9 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _index_pb2.EncodeRequest,
         context: _grpc.ServicerContext,
     ) -> _index_pb2.EncodeResponse:
-        """Gives examples their features, so that they can be kept and sent again cheaply. Images and
-        boxes are replaced by them. Items, and words matched to tags, get them to fall back on.
+        """Gives examples their features, so that they can be kept and sent again cheaply. Images,
+        boxes and masks are replaced by them. Items, and words matched to tags, get them to fall
+        back on.
         """
 
     @_abc_1.abstractmethod

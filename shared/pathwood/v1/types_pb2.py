@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17pathwood/v1/types.proto\x12\x0bpathwood.v1\x1a\x1cgoogle/protobuf/struct.proto\"\x18\n\x06Vector\x12\x0e\n\x06values\x18\x01 \x03(\x02\"5\n\x06Matrix\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12\x0f\n\x07\x63olumns\x18\x02 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"?\n\x03\x42ox\x12\x0c\n\x04left\x18\x01 \x01(\x02\x12\x0b\n\x03top\x18\x02 \x01(\x02\x12\r\n\x05right\x18\x03 \x01(\x02\x12\x0e\n\x06\x62ottom\x18\x04 \x01(\x02\";\n\x0bUploadRange\x12\x0e\n\x06upload\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12\x0c\n\x04size\x18\x03 \x01(\x04\"M\n\x05Image\x12\x0e\n\x04\x64\x61ta\x18\x01 \x01(\x0cH\x00\x12*\n\x06upload\x18\x02 \x01(\x0b\x32\x18.pathwood.v1.UploadRangeH\x00\x42\x08\n\x06source\"\x87\x01\n\x08\x46\x65\x61tures\x12\x35\n\x08\x66\x61milies\x18\x01 \x03(\x0b\x32#.pathwood.v1.Features.FamiliesEntry\x1a\x44\n\rFamiliesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pathwood.v1.Vector:\x02\x38\x01\"\xd4\x01\n\x07\x45xample\x12\x0e\n\x04item\x18\x01 \x01(\tH\x00\x12%\n\x06vector\x18\x02 \x01(\x0b\x32\x13.pathwood.v1.VectorH\x00\x12#\n\x05image\x18\x03 \x01(\x0b\x32\x12.pathwood.v1.ImageH\x00\x12\x0e\n\x04text\x18\x04 \x01(\tH\x00\x12\x1d\n\x03\x62ox\x18\x05 \x01(\x0b\x32\x10.pathwood.v1.Box\x12\'\n\x08\x66\x65\x61tures\x18\x06 \x01(\x0b\x32\x15.pathwood.v1.Features\x12\r\n\x05round\x18\x07 \x01(\rB\x06\n\x04kind\"\x96\x01\n\x05Query\x12\x12\n\ncollection\x18\x01 \x01(\t\x12&\n\x08\x65xamples\x18\x02 \x03(\x0b\x32\x14.pathwood.v1.Example\x12\'\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x18\n\x0b\x63ollapse_at\x18\x04 \x01(\x02H\x00\x88\x01\x01\x42\x0e\n\x0c_collapse_at\" \n\x03Hit\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\"&\n\x04Hits\x12\x1e\n\x04hits\x18\x01 \x03(\x0b\x32\x10.pathwood.v1.Hit\"&\n\x06Weight\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06weight\x18\x02 \x01(\x02\"s\n\x06Labels\x12-\n\x05items\x18\x01 \x03(\x0b\x32\x1e.pathwood.v1.Labels.ItemsEntry\x12\x0c\n\x04tags\x18\x02 \x03(\t\x1a,\n\nItemsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x18Z\x16pathwood/v1;pathwoodv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17pathwood/v1/types.proto\x12\x0bpathwood.v1\x1a\x1cgoogle/protobuf/struct.proto\"\x18\n\x06Vector\x12\x0e\n\x06values\x18\x01 \x03(\x02\"5\n\x06Matrix\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12\x0f\n\x07\x63olumns\x18\x02 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"?\n\x03\x42ox\x12\x0c\n\x04left\x18\x01 \x01(\x02\x12\x0b\n\x03top\x18\x02 \x01(\x02\x12\r\n\x05right\x18\x03 \x01(\x02\x12\x0e\n\x06\x62ottom\x18\x04 \x01(\x02\"3\n\x04Mask\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\x12\x0c\n\x04runs\x18\x03 \x03(\r\";\n\x0bUploadRange\x12\x0e\n\x06upload\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12\x0c\n\x04size\x18\x03 \x01(\x04\"M\n\x05Image\x12\x0e\n\x04\x64\x61ta\x18\x01 \x01(\x0cH\x00\x12*\n\x06upload\x18\x02 \x01(\x0b\x32\x18.pathwood.v1.UploadRangeH\x00\x42\x08\n\x06source\"\x87\x01\n\x08\x46\x65\x61tures\x12\x35\n\x08\x66\x61milies\x18\x01 \x03(\x0b\x32#.pathwood.v1.Features.FamiliesEntry\x1a\x44\n\rFamiliesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pathwood.v1.Vector:\x02\x38\x01\"\xf5\x01\n\x07\x45xample\x12\x0e\n\x04item\x18\x01 \x01(\tH\x00\x12%\n\x06vector\x18\x02 \x01(\x0b\x32\x13.pathwood.v1.VectorH\x00\x12#\n\x05image\x18\x03 \x01(\x0b\x32\x12.pathwood.v1.ImageH\x00\x12\x0e\n\x04text\x18\x04 \x01(\tH\x00\x12\x1d\n\x03\x62ox\x18\x05 \x01(\x0b\x32\x10.pathwood.v1.Box\x12\x1f\n\x04mask\x18\x08 \x01(\x0b\x32\x11.pathwood.v1.Mask\x12\'\n\x08\x66\x65\x61tures\x18\x06 \x01(\x0b\x32\x15.pathwood.v1.Features\x12\r\n\x05round\x18\x07 \x01(\rB\x06\n\x04kind\"\x96\x01\n\x05Query\x12\x12\n\ncollection\x18\x01 \x01(\t\x12&\n\x08\x65xamples\x18\x02 \x03(\x0b\x32\x14.pathwood.v1.Example\x12\'\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x18\n\x0b\x63ollapse_at\x18\x04 \x01(\x02H\x00\x88\x01\x01\x42\x0e\n\x0c_collapse_at\" \n\x03Hit\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\"&\n\x04Hits\x12\x1e\n\x04hits\x18\x01 \x03(\x0b\x32\x10.pathwood.v1.Hit\"&\n\x06Weight\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06weight\x18\x02 \x01(\x02\"s\n\x06Labels\x12-\n\x05items\x18\x01 \x03(\x0b\x32\x1e.pathwood.v1.Labels.ItemsEntry\x12\x0c\n\x04tags\x18\x02 \x03(\t\x1a,\n\nItemsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x18Z\x16pathwood/v1;pathwoodv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,26 +43,28 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MATRIX']._serialized_end=149
   _globals['_BOX']._serialized_start=151
   _globals['_BOX']._serialized_end=214
-  _globals['_UPLOADRANGE']._serialized_start=216
-  _globals['_UPLOADRANGE']._serialized_end=275
-  _globals['_IMAGE']._serialized_start=277
-  _globals['_IMAGE']._serialized_end=354
-  _globals['_FEATURES']._serialized_start=357
-  _globals['_FEATURES']._serialized_end=492
-  _globals['_FEATURES_FAMILIESENTRY']._serialized_start=424
-  _globals['_FEATURES_FAMILIESENTRY']._serialized_end=492
-  _globals['_EXAMPLE']._serialized_start=495
-  _globals['_EXAMPLE']._serialized_end=707
-  _globals['_QUERY']._serialized_start=710
-  _globals['_QUERY']._serialized_end=860
-  _globals['_HIT']._serialized_start=862
-  _globals['_HIT']._serialized_end=894
-  _globals['_HITS']._serialized_start=896
-  _globals['_HITS']._serialized_end=934
-  _globals['_WEIGHT']._serialized_start=936
-  _globals['_WEIGHT']._serialized_end=974
-  _globals['_LABELS']._serialized_start=976
-  _globals['_LABELS']._serialized_end=1091
-  _globals['_LABELS_ITEMSENTRY']._serialized_start=1047
-  _globals['_LABELS_ITEMSENTRY']._serialized_end=1091
+  _globals['_MASK']._serialized_start=216
+  _globals['_MASK']._serialized_end=267
+  _globals['_UPLOADRANGE']._serialized_start=269
+  _globals['_UPLOADRANGE']._serialized_end=328
+  _globals['_IMAGE']._serialized_start=330
+  _globals['_IMAGE']._serialized_end=407
+  _globals['_FEATURES']._serialized_start=410
+  _globals['_FEATURES']._serialized_end=545
+  _globals['_FEATURES_FAMILIESENTRY']._serialized_start=477
+  _globals['_FEATURES_FAMILIESENTRY']._serialized_end=545
+  _globals['_EXAMPLE']._serialized_start=548
+  _globals['_EXAMPLE']._serialized_end=793
+  _globals['_QUERY']._serialized_start=796
+  _globals['_QUERY']._serialized_end=946
+  _globals['_HIT']._serialized_start=948
+  _globals['_HIT']._serialized_end=980
+  _globals['_HITS']._serialized_start=982
+  _globals['_HITS']._serialized_end=1020
+  _globals['_WEIGHT']._serialized_start=1022
+  _globals['_WEIGHT']._serialized_end=1060
+  _globals['_LABELS']._serialized_start=1062
+  _globals['_LABELS']._serialized_end=1177
+  _globals['_LABELS_ITEMSENTRY']._serialized_start=1133
+  _globals['_LABELS_ITEMSENTRY']._serialized_end=1177
 # @@protoc_insertion_point(module_scope)

@@ -108,6 +108,42 @@ class Box(_message.Message):
 Global___Box: _TypeAlias = Box  # noqa: Y015
 
 @_typing.final
+class Mask(_message.Message):
+    """A region of any shape in the upright image. It is COCO's uncompressed run-length encoding, whose
+    "size" is [height, width] and whose "counts" are the runs.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
+    width: _builtins.int
+    """The width of the upright original, also for an item of which only a preview was kept."""
+    height: _builtins.int
+    """Its height."""
+    @_builtins.property
+    def runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Numbers of pixels, outside and inside by turns, down each column from the left. The first is
+        outside, and may be 0. They add up to width * height, with at least one pixel inside.
+        """
+
+    def __init__(
+        self,
+        *,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
+        runs: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["height", b"height", "runs", b"runs", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Mask: _TypeAlias = Mask  # noqa: Y015
+
+@_typing.final
 class UploadRange(_message.Message):
     """A file, or a run of bytes within one, sent with IndexService.Upload."""
 
@@ -223,6 +259,7 @@ class Example(_message.Message):
     IMAGE_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     BOX_FIELD_NUMBER: _builtins.int
+    MASK_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
     ROUND_FIELD_NUMBER: _builtins.int
     item: _builtins.str
@@ -248,6 +285,12 @@ class Example(_message.Message):
         """Look for this part of the image, or of the item's image, alone."""
 
     @_builtins.property
+    def mask(self) -> Global___Mask:
+        """The same for a part of any shape. INVALID_ARGUMENT together with `box`, or if its size is not
+        the image's.
+        """
+
+    @_builtins.property
     def features(self) -> Global___Features:
         """Filled in by IndexService.Encode. They stand in for an image, and for an item that has been
         deleted since.
@@ -261,12 +304,13 @@ class Example(_message.Message):
         image: Global___Image | None = ...,
         text: _builtins.str = ...,
         box: Global___Box | None = ...,
+        mask: Global___Mask | None = ...,
         features: Global___Features | None = ...,
         round: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "features", b"features", "image", b"image", "item", b"item", "kind", b"kind", "text", b"text", "vector", b"vector"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "features", b"features", "image", b"image", "item", b"item", "kind", b"kind", "mask", b"mask", "text", b"text", "vector", b"vector"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "features", b"features", "image", b"image", "item", b"item", "kind", b"kind", "round", b"round", "text", b"text", "vector", b"vector"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "features", b"features", "image", b"image", "item", b"item", "kind", b"kind", "mask", b"mask", "round", b"round", "text", b"text", "vector", b"vector"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["item", "vector", "image", "text"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

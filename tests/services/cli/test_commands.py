@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from pathwood_services.cli.main import main
-from tests.samples import fill_with_topics, write_photos
+from tests.samples import fill_with_topics, picture, write_photos
 from tests.servers import PATHWOOD, environment
 
 
@@ -57,6 +57,20 @@ def test_ingest_names_bad_files_and_goes_on(run, ask, name, tmp_path):
     assert Image.open(tmp_path / "preview.jpg").size == (64, 48)
     run("items", "image", name, "red/0.png", tmp_path / "red/1.png", code=2)
     run("ingest", name, tmp_path, "--encoder", "siglip2", code=4)
+
+
+def test_a_label_file_picks_the_region_to_search_for(run, ask, name, tmp_path):
+    write_photos(tmp_path, each=1)
+    run("ingest", name, tmp_path, "--encoder", "classic")
+    both, labels = picture("red", size=(128, 48)), Image.new("L", (128, 48), 1)
+    both.paste(picture("blue"))
+    labels.paste(2, (0, 0, 64, 48))
+    both.save(tmp_path / "both.png")
+    labels.save(tmp_path / "labels.png")
+    search = ("search", name, "--image", tmp_path / "both.png", "--mask", tmp_path / "labels.png")
+    assert ask(*search, "--mask-class", 1)[0]["id"] == "red/0.png"
+    assert ask(*search, "--mask-class", 2)[0]["id"] == "blue/0.png"
+    assert "classes 1, 2" in run(*search, code=2).stderr
 
 
 def test_a_mistyped_folder_leaves_no_collection(run, name, tmp_path):

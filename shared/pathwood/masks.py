@@ -92,13 +92,13 @@ def _labels(mask: MaskLike) -> NDArray[Any]:
 
 
 def _from_image_file(data: bytes) -> NDArray[Any]:
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
         pages = getattr(image, "n_frames", 1)
         image.load()
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InvalidArgument(
             f"it is not an image in a format that keeps exact values ({', '.join(_FORMATS)})"
         ) from None

@@ -94,6 +94,13 @@ def serving(work: Path) -> Iterator[Server]:
             process.terminate()
 
 
+def peak_megabytes(pid: int) -> float:
+    """The most that a process has had resident, mapped pages included. It needs Linux."""
+    peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    assert peak
+    return int(peak[1]) * 1024 / 1e6
+
+
 def sample_files(folder: Path, count: int) -> list[Path]:
     """A seeded sample of a data set's images, by name."""
     files = sorted((folder / "images").iterdir())

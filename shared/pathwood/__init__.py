@@ -21,13 +21,20 @@ from pathwood.errors import (
 from pathwood.job import Job
 from pathwood.queries import Example
 from pathwood.results import Classifier, Hit, Item, Mark, Outcome, Page, Prediction, Upserted
+from pathwood.segmentation.batch import Batch
+from pathwood.segmentation.canvas import Canvas, Subject
+from pathwood.segmentation.results import ClassScores, Report, Segmentation, Spot
+from pathwood.segmentation.segmenter import Segmenter
 from pathwood.session import Session
 from pathwood.tag_imports import Imported
 from pathwood.tagging import ItemTag, Suggestion, Suggestions, Tag, TagModel, Tags
 
 __all__ = [
     "AlreadyExists",
+    "Batch",
     "Cancelled",
+    "Canvas",
+    "ClassScores",
     "Classifier",
     "Client",
     "Collection",
@@ -50,8 +57,13 @@ __all__ = [
     "Page",
     "PathwoodError",
     "Prediction",
+    "Report",
     "ResourceExhausted",
+    "Segmentation",
+    "Segmenter",
     "Session",
+    "Spot",
+    "Subject",
     "Suggestion",
     "Suggestions",
     "Tag",

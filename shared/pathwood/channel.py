@@ -62,6 +62,7 @@ class Channel:
         send = self._channel.unary_stream(method, **codec)
 
         def call(request: Any, timeout: float | None = None) -> Iterator[Any]:
+            _identify(request)
             replies = send(request, timeout=timeout or self._timeout(), metadata=self._metadata)
             try:
                 yield from replies
@@ -74,9 +75,7 @@ class Channel:
 
     def _with_one_reply(self, send: Callable[..., Any]) -> Callable[[Any], Any]:
         def call(request: Any) -> Any:
-            # gRPC sends the same bytes on each attempt, so the server can tell a repeat.
-            if getattr(request, "request_id", None) == "":
-                request.request_id = uuid.uuid4().hex
+            _identify(request)
             try:
                 return send(request, timeout=self._timeout(), metadata=self._metadata)
             except grpc.RpcError as error:
@@ -97,3 +96,9 @@ class Channel:
             message = f"the server at {self._address} does not host the service that was called"
             return errors.FailedPrecondition(message)
         return errors.from_status(error.code(), reason, message)
+
+
+def _identify(request: Any) -> None:
+    # gRPC sends the same bytes on each attempt, so the server can tell a repeat.
+    if getattr(request, "request_id", None) == "":
+        request.request_id = uuid.uuid4().hex

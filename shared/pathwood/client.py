@@ -2,17 +2,20 @@
 
 import enum
 from collections.abc import Iterator, Mapping
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pathwood import wire
 from pathwood.channel import DEFAULT_ADDRESS
 from pathwood.collection import Collection
 from pathwood.connection import Connection, pages
 from pathwood.errors import InvalidArgument
-from pathwood.inputs import as_count
+from pathwood.inputs import PathLike, as_count
 from pathwood.job import Job
+from pathwood.segmentation.batch import Batch
+from pathwood.segmentation.files import LocalFile, Uploader
+from pathwood.segmentation.segmenter import Segmenter, set_segmenter_options
 from pathwood.session import Session
-from pathwood.v1 import index_pb2, jobs_pb2, sessions_pb2
+from pathwood.v1 import index_pb2, jobs_pb2, segmentation_pb2, sessions_pb2
 
 
 class _Default(enum.Enum):
@@ -88,12 +91,45 @@ class Client:
         request = sessions_pb2.GetSessionRequest(session=session_id)
         return Session(self.connection, self.connection.sessions.GetSession(request))
 
+    def create_segmenter(
+        self, name: str, mode: Literal["texture", "object"] = "texture", **options: Any
+    ) -> Segmenter:
+        """`texture` is for cells, vessels and materials, and `object` for things in photos."""
+        request = segmentation_pb2.CreateSegmenterRequest(segmenter=name)
+        set_segmenter_options(request, {"mode": mode, **options})
+        return Segmenter(self.connection, self.connection.segmentation.CreateSegmenter(request))
+
+    def import_segmenter(self, name: str, path: PathLike) -> Segmenter:
+        """Create a segmenter from a file that `Segmenter.save` wrote."""
+        model = Uploader(self.connection, segmentation_pb2.Segmenter()).file(LocalFile.at(path))
+        request = segmentation_pb2.CreateSegmenterRequest(segmenter=name, model=model)
+        return Segmenter(self.connection, self.connection.segmentation.CreateSegmenter(request))
+
+    def segmenter(self, name: str) -> Segmenter:
+        request = segmentation_pb2.GetSegmenterRequest(segmenter=name)
+        return Segmenter(self.connection, self.connection.segmentation.GetSegmenter(request))
+
+    def segmenters(self) -> list[Segmenter]:
+        request = segmentation_pb2.ListSegmentersRequest()
+        replies = pages(self.connection.segmentation.ListSegmenters, request)
+        return [Segmenter(self.connection, each) for reply in replies for each in reply.segmenters]
+
+    def delete_segmenter(self, name: str) -> None:
+        """Delete a segmenter with its canvases, strokes, jobs and results."""
+        request = segmentation_pb2.DeleteSegmenterRequest(segmenter=name)
+        self.connection.segmentation.DeleteSegmenter(request)
+
+    def batch(self, job_id: str) -> Batch:
+        """A segmentation job, whose results can be saved."""
+        return Batch(
+            self.connection, self.connection.jobs.GetJob(jobs_pb2.GetJobRequest(job=job_id))
+        )
+
     def job(self, job_id: str) -> Job:
         return Job(self.connection, self.connection.jobs.GetJob(jobs_pb2.GetJobRequest(job=job_id)))
 
-    def jobs(self, collection: str | None = None) -> Iterator[Job]:
+    def jobs(self, collection: str | None = None, *, segmenter: str | None = None) -> Iterator[Job]:
         """Newest first."""
-        replies = pages(
-            self.connection.jobs.ListJobs, jobs_pb2.ListJobsRequest(collection=collection or "")
-        )
+        request = jobs_pb2.ListJobsRequest(collection=collection or "", segmenter=segmenter or "")
+        replies = pages(self.connection.jobs.ListJobs, request)
         return (Job(self.connection, each) for reply in replies for each in reply.jobs)

@@ -13,11 +13,12 @@ from pathwood.v1 import (
     jobs_pb2_grpc,
     opf_pb2_grpc,
     ranking_pb2,
+    segmentation_pb2_grpc,
     sessions_pb2_grpc,
     tags_pb2_grpc,
 )
 
-SERVICES = ("index", "opf", "harmonic", "tags", "sessions", "jobs")
+SERVICES = ("index", "opf", "harmonic", "tags", "segmentation", "sessions", "jobs")
 _PAGE_SIZE = 1000
 
 
@@ -47,6 +48,7 @@ class Connection:
         self.opf = opf_pb2_grpc.OpfServiceStub(to["opf"])
         self.harmonic = harmonic_pb2_grpc.HarmonicServiceStub(to["harmonic"])
         self.tags = tags_pb2_grpc.TagsServiceStub(to["tags"])
+        self.segmentation = segmentation_pb2_grpc.SegmentationServiceStub(to["segmentation"])
         self.sessions = sessions_pb2_grpc.SessionsServiceStub(to["sessions"])
         self.jobs = jobs_pb2_grpc.JobsServiceStub(to["jobs"])
 

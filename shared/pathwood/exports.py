@@ -7,7 +7,8 @@ import os
 import re
 import sys
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -32,16 +33,23 @@ def print_table(columns: Iterable[str], rows: Rows) -> None:
 
 def write_table(path: PathLike, columns: Mapping[str, type], rows: Rows) -> None:
     """Write a file in the format of its suffix. It appears whole or not at all."""
-    target = Path(path).expanduser()
-    if (write := _WRITERS.get(target.suffix.lower())) is None:
+    if (write := _WRITERS.get(Path(path).suffix.lower())) is None:
         raise InvalidArgument(
             f"cannot write {quote(os.fspath(path))}; end its name with {', '.join(_WRITERS)}"
         )
+    with replacing(path) as partial:
+        write(partial, columns, rows)
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` if nothing goes wrong."""
+    target = Path(path).expanduser()
     partial = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
         partial.touch()
         try:
-            write(partial, columns, rows)
+            yield partial
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
@@ -109,3 +117,4 @@ _WRITERS: Mapping[str, Callable[[Path, Mapping[str, type], Rows], None]] = {
     ".jsonl": _write_jsonl,
     ".parquet": _write_parquet,
 }
+SUFFIXES = tuple(_WRITERS)

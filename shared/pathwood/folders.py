@@ -28,6 +28,7 @@ class Listing:
     """A folder's entries by id: their paths within it, with "/" between the parts, in NFC."""
 
     root: Path
+    suffixes: frozenset[str] = IMAGE_SUFFIXES
     images: dict[str, Path] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     companions: list[str] = field(default_factory=list)
@@ -38,10 +39,12 @@ class Listing:
         return item_id in self.images or any(each in self.failures for each in (item_id, *folders))
 
 
-def list_folder(folder: PathLike, prefix: str = "") -> Listing:
+def list_folder(
+    folder: PathLike, prefix: str = "", suffixes: frozenset[str] = IMAGE_SUFFIXES
+) -> Listing:
     """Walk a folder and the links in it, passing over hidden entries."""
     root = Path(folder).expanduser().resolve()
-    listing = Listing(root)
+    listing = Listing(root, suffixes)
     try:
         _walk(listing, root, prefix, frozenset({root}))
     except OSError as error:
@@ -81,7 +84,7 @@ def _add_file(listing: Listing, name: str, path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix in _COMPANION_SUFFIXES:
         listing.companions.append(name)
-    elif suffix and suffix not in IMAGE_SUFFIXES:
+    elif suffix and suffix not in listing.suffixes:
         raise InvalidArgument(
             f"file {quote(name)}: {suffix} is not a supported image type; convert it to JPEG or PNG"
         )

@@ -7,7 +7,6 @@ those stored and uploads only what is new, which is what makes a second run a ch
 import hashlib
 import os
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,10 +15,10 @@ from typing import Any, NamedTuple
 
 from pathwood import rules, wire
 from pathwood.connection import Connection
-from pathwood.errors import InvalidArgument, PathwoodError, quote
+from pathwood.errors import InvalidArgument, quote
 from pathwood.folders import list_folder
 from pathwood.inputs import PathLike, read_file
-from pathwood.job import Job
+from pathwood.job import Backlog, Job, cancelled_on_error
 from pathwood.results import Item, Outcome
 from pathwood.tables import IdMatcher, read_metadata, read_tags
 from pathwood.upserts import annotate
@@ -31,9 +30,6 @@ _BATCH_UPLOADS = range(2, 33)
 _BATCH_BYTES = 16 << 20
 # Checking large, unchanged files on a slow disk must not look like a sender that has gone.
 _BATCH_SECONDS = 10
-# Uploads wait on the server's disk until they are encoded.
-_BACKLOG_BYTES = 2 << 30
-_BACKLOG_POLL_SECONDS = 0.5
 
 
 class _Step(NamedTuple):
@@ -89,14 +85,10 @@ class Ingest:
         )
         job = Job(connection, connection.index.StartIngest(start))
         sender = _Sender(connection, collection, job, progress or (lambda _: None))
-        try:
+        with cancelled_on_error(job):
             for step in steps:
                 sender.add(step)
             return sender.flush(last=True)
-        except BaseException:
-            with suppress(PathwoodError):
-                job.cancel()
-            raise
 
     def _match(
         self, matcher: IdMatcher, table: PathLike, rows: dict[str, Any]
@@ -228,8 +220,7 @@ class _Sender:
         self._steps: dict[str, _Step] = {}
         self._uploads = self._upload_bytes = self._message_bytes = self._sent = 0
         self._sent_at = time.monotonic()
-        self._backlog: deque[tuple[int, int]] = deque()
-        """For each batch, how many steps had been sent with it, and its bytes."""
+        self._backlog = Backlog(self.progress)
 
     def add(self, step: _Step) -> None:
         size = len(step.data or b"")
@@ -250,7 +241,7 @@ class _Sender:
         self._message_bytes += step.file.ByteSize()
 
     def flush(self, *, last: bool) -> Job:
-        self._wait_for_room()
+        self._backlog.wait_for_room(self.job)
         if uploaded := [(file, data) for file, data in self._steps.values() if data is not None]:
             upload = self.connection.upload(
                 self.collection.name, b"".join(data for _, data in uploaded)
@@ -267,20 +258,7 @@ class _Sender:
         self.progress(self.job)
         self._sent += len(files)
         self._sent_at = time.monotonic()
-        self._backlog.append((self._sent, self._upload_bytes))
+        self._backlog.add(self._sent, self._upload_bytes)
         self._steps = {}
         self._uploads = self._upload_bytes = self._message_bytes = 0
         return self.job
-
-    def _wait_for_room(self) -> None:
-        while True:
-            while self._backlog and self._backlog[0][0] <= self.job.done:
-                self._backlog.popleft()
-            if (
-                self.job.ended
-                or self.job.error
-                or sum(size for _, size in self._backlog) < _BACKLOG_BYTES
-            ):
-                return
-            time.sleep(_BACKLOG_POLL_SECONDS)
-            self.progress(self.job.refresh())

@@ -85,12 +85,12 @@ def read_file(path: PathLike, limits: index_pb2.ItemLimits, subject: str) -> byt
 def image_bytes(image: ImageLike, limits: index_pb2.ItemLimits) -> bytes:
     if isinstance(image, str | os.PathLike):
         return read_file(image, limits, f"file {quote(os.fspath(image))}")
-    data = bytes(image) if isinstance(image, bytes | bytearray | memoryview) else _as_png(image)
+    data = bytes(image) if isinstance(image, bytes | bytearray | memoryview) else as_png(image)
     rules.check_image_size(len(data), "the image", limits)
     return data
 
 
-def _as_png(image: "NDArray[np.uint8] | Image") -> bytes:
+def as_png(image: "NDArray[np.uint8] | Image") -> bytes:
     from PIL import Image, ImageOps
 
     try:

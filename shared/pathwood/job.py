@@ -1,18 +1,22 @@
 """A handle on long work."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Self
 
 from pathwood import wire
 from pathwood.connection import Connection, pages
-from pathwood.errors import Cancelled, DeadlineExceeded, JobFailed, Unavailable
+from pathwood.errors import Cancelled, DeadlineExceeded, JobFailed, PathwoodError, Unavailable
 from pathwood.results import Outcome
 from pathwood.v1 import index_pb2, jobs_pb2
 
 _STATES = wire.enum_names(jobs_pb2.JobState.DESCRIPTOR)
 _OUTAGE_SECONDS = 30
 _RECONNECT_SECONDS = 0.2
+_BACKLOG_BYTES = 2 << 30
+_BACKLOG_POLL_SECONDS = 0.5
 
 
 class Job:
@@ -23,6 +27,7 @@ class Job:
         self.id = message.id
         self.kind = message.kind
         self.collection = message.collection
+        self.segmenter = message.segmenter
         self._take(message)
 
     def __repr__(self) -> str:
@@ -96,3 +101,34 @@ class Job:
         self.metrics = dict(sorted(message.metrics.items()))
         self.error = message.error
         return self
+
+
+class Backlog:
+    """Holds a job's sender back, since uploads wait on the server's disk until they are used."""
+
+    def __init__(self, progress: Callable[[Job], None]) -> None:
+        self._progress = progress
+        self._batches: deque[tuple[int, int]] = deque()
+
+    def add(self, steps_so_far: int, size: int) -> None:
+        self._batches.append((steps_so_far, size))
+
+    def wait_for_room(self, job: Job) -> None:
+        while True:
+            while self._batches and self._batches[0][0] <= job.done:
+                self._batches.popleft()
+            if job.ended or job.error or sum(size for _, size in self._batches) < _BACKLOG_BYTES:
+                return
+            time.sleep(_BACKLOG_POLL_SECONDS)
+            self._progress(job.refresh())
+
+
+@contextmanager
+def cancelled_on_error(job: Job) -> Iterator[None]:
+    """For a job that would otherwise wait for the rest of its input."""
+    try:
+        yield
+    except BaseException:
+        with suppress(PathwoodError):
+            job.cancel()
+        raise

@@ -207,7 +207,10 @@ def set_options(message: Options, options: Mapping[str, Any]) -> Options:
         if (enum := fields[name].enum_type) is not None:
             value = wire.enum_number(enum, value, name)
         try:
-            setattr(message, name, value)
+            if fields[name].is_repeated:
+                getattr(message, name)[:] = value
+            else:
+                setattr(message, name, value)
         except (TypeError, ValueError):
             raise InvalidArgument(f"the option {name} cannot be {quote(value)}") from None
     return message

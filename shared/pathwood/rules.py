@@ -1,4 +1,4 @@
-"""What makes an id, a tag, a vector or metadata valid.
+"""What makes an id, a tag, a vector, metadata or a stroke valid.
 
 The server enforces these. The client applies them too, so that a write of several batches is
 refused before the first one is sent.
@@ -9,7 +9,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from pathwood.errors import InvalidArgument, LimitExceeded, blaming, quote
 from pathwood.v1 import index_pb2
 
+MAX_CLASS = 255
 MAX_ID_BYTES = 1024
 MAX_TAG_CHARACTERS = 256
 LEVELS = "|"
@@ -160,3 +161,24 @@ def check_image_size(size: int, subject: str, limits: index_pb2.ItemLimits) -> N
             f"{subject} is larger than {limits.max_image_bytes} bytes; "
             "shrink it or raise PATHWOOD_MAX_IMAGE_BYTES"
         )
+
+
+def check_class(label: int) -> int:
+    if not 1 <= label <= MAX_CLASS:
+        raise InvalidArgument(f"a class is a whole number from 1 to {MAX_CLASS}, not {label}")
+    return label
+
+
+def free_axes(
+    axes: str, shape: Sequence[int], at: Mapping[str, int]
+) -> tuple[str, tuple[int, ...]]:
+    """The axes and the shape that a mask has left on the slice `at`."""
+    lengths = dict(zip(axes, shape, strict=True))
+    for axis, index in at.items():
+        # Any image is one slice and one time point of itself.
+        length = lengths.pop(axis.upper(), int(axis.upper() in ("T", "Z")))
+        if not length:
+            raise InvalidArgument(f"at has {quote(axis)}, but the image's axes are {axes}")
+        if not 0 <= index < length:
+            raise InvalidArgument(f"at has {axis} = {index}; give from 0 to {length - 1}")
+    return "".join(lengths), tuple(lengths.values())

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from google.protobuf import struct_pb2, timestamp_pb2
+from google.protobuf.message import Message
 from numpy.typing import NDArray
 
 from pathwood.errors import InvalidArgument, LimitExceeded, quote
@@ -179,3 +180,20 @@ def enum_number(enum: Any, name: str, subject: str) -> Any:
     if name not in numbers:
         raise InvalidArgument(f"{subject} cannot be {quote(name)}; choose {', '.join(numbers)}")
     return numbers[name]
+
+
+def unpack_shares(shares: NDArray[np.uint8], axis: int) -> NDArray[np.float32]:
+    """Shares in 255ths as probabilities that add up to 1 along `axis`, unless all are 0."""
+    totals = shares.sum(axis, np.float32, keepdims=True)
+    return np.asarray(shares / totals.clip(1), np.float32)
+
+
+def plain_fields(message: Message) -> dict[str, Any]:
+    """A message of options as a dict, with enums by their plain names."""
+    plain = {}
+    for field in message.DESCRIPTOR.fields:
+        value = getattr(message, field.name)
+        if field.enum_type is not None:
+            value = enum_names(field.enum_type).get(value)
+        plain[field.name] = list(value) if field.is_repeated else value
+    return plain

@@ -1,12 +1,13 @@
 """Images, uploads and models. A blob is on disk before any record points to it, and never changes.
 
-Keys are `<collection id>/<kind>/<name>`.
+Keys are `<owner>/<kind>/<name>`. An owner is a collection's id, or "s" and a segmenter's.
 """
 
 import datetime
 import errno
 import os
 import re
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -15,7 +16,7 @@ import obstore
 from obstore.exceptions import GenericError
 from obstore.store import LocalStore
 
-from pathwood.errors import ResourceExhausted
+from pathwood.errors import InvalidArgument, ResourceExhausted, quote
 
 
 class BlobKind(StrEnum):
@@ -23,16 +24,30 @@ class BlobKind(StrEnum):
     ORIGINAL = "originals"
     UPLOAD = "uploads"
     MODEL = "models"
+    CANVAS = "canvases"
+    RESULT = "results"
 
 
-def blob_key(collection_id: int, kind: BlobKind, name: str) -> str:
-    return f"{collection_id}/{kind}/{name}"
+def blob_key(owner: int | str, kind: BlobKind, name: str) -> str:
+    return f"{owner}/{kind}/{name}"
 
 
-def split_key(key: str) -> tuple[int, BlobKind, str] | None:
+def upload_key(owner: int | str, upload: str) -> str:
+    """For an id that a caller gave."""
+    try:
+        return blob_key(owner, BlobKind.UPLOAD, uuid.UUID(upload).hex)
+    except ValueError:
+        raise InvalidArgument(f"{quote(upload)} is not an id that an upload returned") from None
+
+
+def segmenter_owner(segmenter_id: int) -> str:
+    return f"s{segmenter_id}"
+
+
+def split_key(key: str) -> tuple[str, BlobKind, str] | None:
     """None for a file that is not Pathwood's."""
-    parts = re.fullmatch(rf"([0-9]+)/({'|'.join(BlobKind)})/(.+)", key)
-    return (int(parts[1]), BlobKind(parts[2]), parts[3]) if parts else None
+    parts = re.fullmatch(rf"(s?[0-9]+)/({'|'.join(BlobKind)})/(.+)", key)
+    return (parts[1], BlobKind(parts[2]), parts[3]) if parts else None
 
 
 class Blobs:
@@ -42,10 +57,11 @@ class Blobs:
         self._folder = folder.resolve()
         self._store = LocalStore(self._folder, mkdir=True, automatic_cleanup=True)
 
-    def put(self, blobs: Mapping[str, bytes]) -> None:
+    def put(self, blobs: Mapping[str, bytes | Path]) -> None:
+        """A file is copied in parts, however large it is."""
         try:
             for key, data in blobs.items():
-                self._store.put(key, data, use_multipart=False)
+                self._store.put(key, data, use_multipart=None if isinstance(data, Path) else False)
         except GenericError as error:
             if f"os error {errno.ENOSPC}" in str(error):
                 raise ResourceExhausted("the server's disk is full; free some space") from error
@@ -61,6 +77,11 @@ class Blobs:
 
     def get(self, key: str) -> bytes:
         return bytes(self._store.get(key).bytes())
+
+    def path(self, key: str) -> Path:
+        """A file to read it from, for one that may be larger than memory."""
+        self._store.head(key)
+        return self._folder / key
 
     def get_range(self, key: str, offset: int, size: int) -> bytes:
         """Up to `size` bytes: fewer if the blob ends first."""

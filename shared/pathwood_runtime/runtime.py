@@ -9,6 +9,7 @@ from pathwood_runtime.catalog.collections import Collection, find_collection
 from pathwood_runtime.database import Database
 from pathwood_runtime.encoders import Encoder, Encoders
 from pathwood_runtime.jobs.queue import JobQueue
+from pathwood_runtime.scratch import Scratch
 from pathwood_runtime.settings import Settings
 from pathwood_runtime.stubs import Stubs
 
@@ -26,6 +27,7 @@ class Runtime:
                 "choose another with --data-dir"
             ) from None
         self.blobs = Blobs(settings.data_dir / "blobs")
+        self.scratch = Scratch(settings.data_dir / "scratch")
         self.encoders = Encoders(settings.model_dir)
         self.jobs = JobQueue(self.catalog, settings)
         self.stubs = Stubs(settings)

@@ -55,9 +55,11 @@ class Settings(BaseSettings):
     max_attempts: PositiveInt = 5
     """How often a chunk is started before its job fails."""
     report_days: PositiveFloat = 30
-    """How long a job's outcomes are kept after it ends."""
+    """How long a job's outcomes and result files are kept after it ends."""
     preview_side: PositiveInt = 512
     """The longer side of a preview, in pixels."""
+    segment_cache_bytes: int = Field(default=1 << 30, ge=64 << 20)
+    """The memory in which the segmentation service keeps features and forests."""
 
     max_image_bytes: PositiveInt = 256 << 20
     """Limit on an image file."""
@@ -81,6 +83,12 @@ class Settings(BaseSettings):
     """Limit on an item's metadata, as JSON."""
     max_filter_depth: PositiveInt = 16
     """Limit on the nesting of a filter."""
+    max_segment_bytes: PositiveInt = 16 << 30
+    """Limit on a file to segment."""
+    max_segment_pixels: PositiveInt = 1 << 31
+    """Limit on the pixels of an image to segment, over all its slices and time points."""
+    max_object_pixels: PositiveInt = 1 << 27
+    """Limit on the pixels of one time point in which objects are found or removed."""
 
     @property
     def item_limits(self) -> index_pb2.ItemLimits:

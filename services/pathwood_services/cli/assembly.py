@@ -21,7 +21,7 @@ from pathwood_runtime.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-_SERVICES_WITH_JOBS = ("index", "opf", "harmonic", "tags", "sessions")
+_SERVICES_WITH_JOBS = ("index", "opf", "harmonic", "tags", "segmentation", "sessions")
 _RESTART_SECONDS = 1
 
 

@@ -18,12 +18,18 @@ def jobs() -> None:
 
 @jobs.command("list")
 @click.argument("collection", required=False)
+@click.option("--segmenter", help="Only this segmenter's.")
 @click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True)
 @with_client
-def list_jobs(client: Client, output: Output, collection: str | None, limit: int) -> None:
+def list_jobs(
+    client: Client, output: Output, collection: str | None, segmenter: str | None, limit: int
+) -> None:
     """List jobs, newest first."""
-    found = itertools.islice(client.jobs(collection), limit)
-    output.records(map(describe_job, found), ["id", "kind", "collection", "state", "done", "total"])
+    found = itertools.islice(client.jobs(collection, segmenter=segmenter), limit)
+    output.records(
+        map(describe_job, found),
+        ["id", "kind", "collection", "segmenter", "state", "done", "total"],
+    )
 
 
 @jobs.command()

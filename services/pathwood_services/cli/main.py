@@ -8,6 +8,7 @@ import click
 
 from pathwood import errors
 from pathwood_services.cli import (
+    canvas,
     classes,
     collections,
     demo,
@@ -18,6 +19,7 @@ from pathwood_services.cli import (
     items,
     jobs,
     search,
+    segment,
     sessions,
     tags,
 )
@@ -80,6 +82,8 @@ class _Root(click.Group):
         tags.tags,
         classes.spread,
         classes.classifiers,
+        segment.segment,
+        canvas.canvas,
         jobs.jobs,
         evaluate.evaluate,
         installation.doctor,

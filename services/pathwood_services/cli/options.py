@@ -141,6 +141,17 @@ def _read_settings(
     return settings
 
 
+def settings_option(help: str, *names: str) -> Callable[[Command], Command]:
+    """Repeated NAME=VALUE pairs, as a dict."""
+    return click.option(
+        *(names or ("--option", "-o", "options")),
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=_read_settings,
+        help=help,
+    )
+
+
 method_options = stacked(
     click.option(
         "--method",
@@ -148,15 +159,7 @@ method_options = stacked(
         default="auto",
         show_default=True,
     ),
-    click.option(
-        "--option",
-        "-o",
-        "options",
-        multiple=True,
-        metavar="NAME=VALUE",
-        callback=_read_settings,
-        help="For the method.",
-    ),
+    settings_option("For the method."),
     click.option("--page-size", type=int, default=10, show_default=True, help="Results on a page."),
     click.option("--to-judge", type=int, help="Items to ask about.  [default: the page size]"),
     click.option("--tags-to-judge", type=int, help="Tags to ask about.  [default: 2]"),

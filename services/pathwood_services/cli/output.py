@@ -69,8 +69,18 @@ class Output:
             f"Job {job.id} {job.state}: {', '.join(filter(None, figures))}".removesuffix(": ")
         )
 
-    def follow(self, job: Job, *, wait: bool = True, listed: Sequence[str] = ("failed",)) -> None:
-        """Wait for a job under a progress bar and print it. Bad items set the exit code."""
+    def follow(
+        self,
+        job: Job,
+        *,
+        wait: bool = True,
+        listed: Sequence[str] = ("failed",),
+        then: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Wait for a job under a progress bar, call `then`, and print the job.
+
+        Bad items set the exit code.
+        """
         if wait:
             with progress_bar(job.kind) as show:
                 try:
@@ -78,6 +88,7 @@ class Output:
                 except KeyboardInterrupt:
                     self.note(f"The job goes on. To stop it: pathwood jobs cancel {job.id}")
                     raise
+            then()
         self.job(job, listed)
         if job.counts.get("failed"):
             raise SystemExit(SOME_ITEMS_FAILED)
@@ -115,8 +126,8 @@ def table(rows: Sequence[Sequence[object]]) -> list[str]:
 
 
 def describe_job(job: Job) -> dict[str, Any]:
-    fields = ("id", "kind", "collection", "state", "done", "total", "counts", "metrics", "error")
-    return {name: getattr(job, name) for name in fields}
+    fields = ("id", "kind", "collection", "segmenter", "state", "done", "total", "counts")
+    return {name: getattr(job, name) for name in (*fields, "metrics", "error")}
 
 
 def tally(counts: Mapping[str, int]) -> str:
@@ -156,7 +167,7 @@ def _page_lines(page: Page) -> Iterator[str]:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.4g}"
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return ", ".join(map(_cell, value))
     if isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False) if value else ""

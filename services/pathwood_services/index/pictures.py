@@ -7,14 +7,14 @@ from typing import TypeAlias
 from PIL import Image
 
 from pathwood import rules, wire
-from pathwood.errors import FailedPrecondition, InvalidArgument, NotFound, blaming, quote
+from pathwood.errors import InvalidArgument, NotFound, blaming, quote
 from pathwood.v1 import types_pb2
 from pathwood_learning.arrays import Vector
 from pathwood_runtime import images
-from pathwood_runtime.blobs import BlobKind, blob_key
+from pathwood_runtime.blobs import BlobKind, blob_key, upload_key
 from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.catalog.features import PackedFeatures, pack_features
-from pathwood_runtime.catalog.items import StoredItem
+from pathwood_runtime.catalog.items import StoredItem, kept_image
 from pathwood_runtime.catalog.writes import StoredImage
 from pathwood_runtime.runtime import Runtime
 
@@ -71,21 +71,7 @@ class Pictures:
             return encoder.encode(_cut(picture, part, frame))
 
     def kept(self, item: StoredItem, *, original: bool) -> bytes:
-        if item.blob is None:
-            raise FailedPrecondition(f"item {quote(item.name)} was stored without an image")
-        if original and not self._collection.keeps_originals:
-            raise FailedPrecondition(
-                f"collection {quote(self._collection.name)} keeps only previews; "
-                'create one with keep="original" to store the files too'
-            )
-        kind = BlobKind.ORIGINAL if original else BlobKind.PREVIEW
-        return self._runtime.blobs.get(self._key(kind, item.blob))
-
-    def upload_key(self, upload: str) -> str:
-        try:
-            return self._key(BlobKind.UPLOAD, uuid.UUID(upload).hex)
-        except ValueError:
-            raise InvalidArgument(f"{quote(upload)} is not an id that Upload returned") from None
+        return self._runtime.blobs.get(kept_image(self._collection, item, original=original))
 
     def _read(self, image: types_pb2.Image, subject: str) -> bytes:
         part = image.upload
@@ -94,7 +80,7 @@ class Pictures:
             return image.data
         try:
             data = self._runtime.blobs.get_range(
-                self.upload_key(part.upload), part.offset, part.size
+                upload_key(self._collection.id, part.upload), part.offset, part.size
             )
         except FileNotFoundError:
             raise NotFound(f"{subject}: its upload is gone; send the file again") from None

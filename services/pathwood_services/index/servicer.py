@@ -170,6 +170,8 @@ class IndexServicer(Servicer):
             job = find_job(connection, request.job)
             if job.state in UNFINISHED:
                 raise FailedPrecondition(f"job {quote(job.name)} has not ended; cancel it first")
+            if job.segmenter:
+                return pb.Count()
             collection = collections.collection_by_id(connection, job.collection_id)
             return pb.Count(count=remove_machine_tags(connection, collection, job.id))
 
@@ -205,7 +207,7 @@ class IndexServicer(Servicer):
                 raise InvalidArgument(f"file {quote(file.id)} has no content; give it an upload")
 
         def add(connection: sa.Connection) -> jobs_pb2.Job:
-            job = find_job(connection, request.job)
+            job = find_job(connection, request.job, tasks.INGEST)
             collection = collections.collection_by_id(connection, job.collection_id)
             as_of = collections.next_version(connection, collection)
             chunk = request.SerializeToString()

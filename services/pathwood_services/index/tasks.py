@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from pathwood.errors import quote
 from pathwood.v1 import index_pb2, jobs_pb2, types_pb2
+from pathwood_runtime.blobs import upload_key
 from pathwood_runtime.catalog.collections import Collection, purge_some
 from pathwood_runtime.catalog.items import read_items
 from pathwood_runtime.catalog.writes import (
@@ -47,7 +48,7 @@ def ingest(work: Work) -> None:
         _commit(connection, collection, [each for each in entries if not each.outcome], work.as_of)
         work.record(connection, [each.outcome for each in entries if each.outcome], len(entries))
     uploads = {file.upload.upload for file in files if file.HasField("upload")}
-    work.runtime.blobs.delete([pictures.upload_key(upload) for upload in uploads])
+    work.runtime.blobs.delete([upload_key(collection.id, upload) for upload in uploads])
 
 
 def _prepare(

@@ -10,6 +10,7 @@ from pathwood.v1 import jobs_pb2 as pb
 from pathwood_runtime import paging
 from pathwood_runtime.catalog.collections import find_collection
 from pathwood_runtime.catalog.schema import jobs, outcomes
+from pathwood_runtime.catalog.segmenters import find_segmenter
 from pathwood_runtime.jobs.queue import UNFINISHED, VISIBLE_JOBS, describe_job, find_job
 from pathwood_runtime.servicer import HOURLY, Chore, Servicer
 from pathwood_services.jobs.sweeper import sweep
@@ -36,6 +37,9 @@ class JobsServicer(Servicer):
             if request.collection:
                 collection = find_collection(connection, request.collection)
                 query = query.where(jobs.c.collection_id == collection.id)
+            if request.segmenter:
+                segmenter = find_segmenter(connection, request.segmenter)
+                query = query.where(jobs.c.segmenter_id == segmenter.id)
             rows, token = paging.select_page(
                 connection, query, jobs.c.id, request, newest_first=True
             )

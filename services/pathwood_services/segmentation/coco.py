@@ -11,6 +11,30 @@ from scipy import ndimage
 from pathwood_learning.arrays import Indices, Mask
 
 
+class Dataset:
+    """A COCO file, gathered plane by plane."""
+
+    def __init__(self, categories: Sequence[int]) -> None:
+        self._categories = [{"id": label, "name": f"class {label}"} for label in categories]
+        self._images: list[dict[str, Any]] = []
+        self._annotations: list[dict[str, Any]] = []
+
+    def add(
+        self, numbers: NDArray[np.int32], classes: NDArray[np.integer], **about: object
+    ) -> None:
+        (height, width), image_id = numbers.shape, len(self._images) + 1
+        self._images.append({"id": image_id, "width": width, "height": height, **about})
+        self._annotations += annotations(numbers, classes, image_id, len(self._annotations) + 1)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "info": {},
+            "images": self._images,
+            "categories": self._categories,
+            "annotations": self._annotations,
+        }
+
+
 def annotations(
     numbers_2d: NDArray[np.int32],
     classes: Sequence[int] | NDArray[np.integer],

@@ -1,7 +1,6 @@
 """Spreading kernels that release the GIL over the cores."""
 
 import functools
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,29 +11,30 @@ import joblib
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_NAME = "segmentation-core"
 core_count: Callable[[], int] = functools.cache(joblib.cpu_count)
 
 
 def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
     """Like `map`. It runs only a little ahead, so memory is bounded and callers take turns."""
-    if threading.current_thread().name.startswith(_NAME):
-        # Waiting for the pool from within it could wait for ever.
-        yield from map(work, tasks)
-        return
-    started: deque[Future[Result]] = deque()
+    started: deque[tuple[Future[Result], Task]] = deque()
+
+    def oldest() -> Result:
+        future, task = started.popleft()
+        # Doing it here if no thread has begun it is what makes nested calls safe.
+        return work(task) if future.cancel() else future.result()
+
     try:
         for task in tasks:
-            started.append(_pool().submit(work, task))
+            started.append((_pool().submit(work, task), task))
             if len(started) >= 2 * core_count():
-                yield started.popleft().result()
+                yield oldest()
         while started:
-            yield started.popleft().result()
+            yield oldest()
     finally:
-        for future in started:
+        for future, _ in started:
             future.cancel()
 
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(core_count(), _NAME)
+    return ThreadPoolExecutor(core_count(), "segmentation-core")

@@ -5,6 +5,7 @@ each split. The same samples and options give the same forest on any number of c
 """
 
 import math
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from pathwood_learning.arrays import Indices, Matrix
+from pathwood_learning.arrays import Indices
 from pathwood_services.segmentation.cores import core_count, in_parallel
 from pathwood_services.segmentation.growing import SPLIT, Counts, grow_tree
 from pathwood_services.segmentation.lanes import LANES, Codes, pack_samples
@@ -25,6 +26,7 @@ from pathwood_services.segmentation.walk import walk
 MAX_TREES = 1000
 # Votes are counted in 16 bits.
 _HEAVIEST_VOTE = 64
+_TILES_AT_ONCE = 512
 
 
 class Criterion(StrEnum):
@@ -36,7 +38,7 @@ class Criterion(StrEnum):
 class ForestOptions:
     """The fields are described in the contract."""
 
-    trees: int = 48
+    trees: int = 32
     criterion: Criterion = Criterion.GINI
     features_per_split: int = 0
     samples_per_tree: int = 20_000
@@ -60,8 +62,8 @@ class Ballot(NamedTuple):
 
     verdicts: Codes
     """The position of the winning class, and its margin from 0 to 255."""
-    shares: Matrix | None
-    """Each class's share of the votes."""
+    shares: Codes
+    """Each class's share of the votes, from 0 to 255. There are no classes unless asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,45 +115,55 @@ class Forest:
         arrays = {name: getattr(self, name) for name in self.__dataclass_fields__}
         return arrays | {"splits": self.splits.view(np.uint8).reshape(-1, SPLIT.itemsize)}
 
+    @cached_property
+    def key(self) -> str:
+        """Stands for this forest in a cache."""
+        return uuid.uuid4().hex
+
     def vote(self, tiles: Codes, *, shares: bool = False) -> Ballot:
-        """Classify (..., features, LANES) tiles. Without `shares`, decided votes end early."""
-        flat, classes = tiles.reshape(-1, *tiles.shape[-2:]), len(self.classes)
-        verdicts = np.empty((len(flat), 2, LANES), np.uint8)
-        votes = np.empty((len(flat) if shares else 0, classes, LANES), np.uint16)
-        walk(flat, *self._program, self.weights, classes, verdicts, votes)
-        shape = (*tiles.shape[:-2], -1, LANES)
-        fractions = votes.reshape(shape) / np.float32(self.weights.sum()) if shares else None
-        return Ballot(verdicts.reshape(shape), fractions)
+        """Classify (..., features, LANES) tiles."""
+        flat, classes = (
+            np.ascontiguousarray(tiles).reshape(-1, *tiles.shape[-2:]),
+            len(self.classes),
+        )
+        ballot = Ballot(
+            np.empty((len(flat), 2, LANES), np.uint8),
+            np.empty((len(flat), classes if shares else 0, LANES), np.uint8),
+        )
+        program = (*self._program, classes, int(self.weights.sum()))
+        parts = [slice(at, at + _TILES_AT_ONCE) for at in range(0, len(flat), _TILES_AT_ONCE)]
+        list(
+            in_parallel(
+                lambda part: walk(flat[part], *program, *(each[part] for each in ballot)), parts
+            )
+        )
+        return Ballot(*(each.reshape(*tiles.shape[:-2], *each.shape[1:]) for each in ballot))
 
     def predict(self, samples: Codes) -> Codes:
         winners = self.vote(pack_samples(samples)).verdicts[:, 0]
         return self.classes[winners.ravel()[: len(samples)]]
-
-    def shares(self, samples: Codes) -> Matrix:
-        """The (samples, classes) shares of the votes."""
-        shares = self.vote(pack_samples(samples), shares=True).shares
-        assert shares is not None
-        return shares.transpose(0, 2, 1).reshape(-1, len(self.classes))[: len(samples)]
 
     def tree(self, number: int) -> Self:
         """A forest of one of the trees."""
         root = self.roots[number]
         stop = self.roots[self.roots > root].min(initial=len(self.splits)) if root >= 0 else root
         splits = _moved(self.splits[root:stop], -root)
-        return replace(self, splits=splits, roots=np.minimum(root[None], 0), weights=self.weights[:1])
+        return replace(
+            self, splits=splits, roots=np.minimum(root[None], 0), weights=self.weights[:1]
+        )
 
     @cached_property
     def _program(self) -> tuple[NDArray[np.void], NDArray[np.int32]]:
         """The splits and roots with their leaves numbered as `walk` wants them."""
         splits, roots = self.splits.copy(), self.roots.copy()
-        grown = np.flatnonzero(roots >= 0)
+        grown, weights = np.flatnonzero(roots >= 0), self.weights.astype(np.int32)
         owners = grown[np.searchsorted(roots[grown], np.arange(len(splits)), "right") - 1]
         for nodes, trees in (
             (splits["left"], owners),
             (splits["right"], owners),
             (roots, np.arange(len(roots))),
         ):
-            nodes[:] = np.where(nodes < 0, len(splits) + trees * len(self.classes) + ~nodes, nodes)
+            nodes[:] = np.where(nodes < 0, ~(~nodes + 256 * weights[trees]), nodes)
         return splits, roots
 
     @classmethod
@@ -224,7 +236,7 @@ class Bags:
             right = np.count_nonzero(winners == self.ranks[unseen])
             odds[tree] = (right + 1) / (len(unseen) - right + 1) * max(1, len(self.classes) - 1)
         merits = np.log(odds).clip(1e-9)
-        return np.ceil(_HEAVIEST_VOTE * (merits / merits.max())).astype(np.uint16)
+        return np.asarray(np.ceil(_HEAVIEST_VOTE * (merits / merits.max())), np.uint16)
 
     def _unseen_verdicts(self, forest: Forest, tree: int) -> tuple[Indices, Codes]:
         unseen = np.flatnonzero(self.draw(tree)[0] == 0)

@@ -4,6 +4,8 @@ A byte has 256 values, so a histogram stands in for sorting and every threshold 
 tree costs O(samples × depth × features tried).
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -49,6 +51,7 @@ def grow_tree(
     members, weights = np.empty(len(order), np.uint8), np.empty(len(order), np.int32)
     histogram, left = np.zeros(_VALUES * classes, np.int32), np.zeros(classes, np.int32)
     unseen, occupied = np.ones(_VALUES, np.uint8), np.empty(_VALUES, np.uint8)
+    gathered = np.empty(len(order), np.uint8)
     root, count = 0, 0
     pending = [(0, len(order), -1, True)]
     while pending:
@@ -60,10 +63,7 @@ def grow_tree(
             pick = turn + int(np.random.random() * (len(candidates) - turn))
             candidates[turn], candidates[pick] = candidates[pick], candidates[turn]
             column = columns[candidates[turn]]
-            for at in range(len(own)):
-                value = column[own[at]]
-                histogram[np.uint32(value * present + members[at])] += weights[at]
-                unseen[value] = 0
+            _count(column, own, members, weights, present, gathered, histogram, unseen)
             values = _take_seen(unseen, occupied)
             found = _best_cut(histogram, occupied, values, totals, present, left, entropies)
             if found[0] > best:
@@ -88,7 +88,7 @@ def grow_tree(
     return root, splits[:count].copy(), gains
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]
+@njit  # type: ignore[untyped-decorator]
 def _rank_classes(
     own: NDArray[np.uint32],
     labels: Codes,
@@ -102,7 +102,7 @@ def _rank_classes(
     totals[:] = 0
     for sample in own:
         totals[labels[sample]] += draws[sample]
-    commonest, present = totals.argmax(), 0
+    commonest, present = int(totals.argmax()), 0
     for label in range(len(totals)):
         if totals[label]:
             ranks[label], totals[present] = present, totals[label]
@@ -112,7 +112,27 @@ def _rank_classes(
     return present, commonest
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]
+@njit  # type: ignore[untyped-decorator]
+def _count(
+    column: Codes,
+    own: NDArray[np.uint32],
+    members: Codes,
+    weights: Counts,
+    classes: int,
+    gathered: Codes,
+    histogram: Counts,
+    unseen: Codes,
+) -> None:
+    # Gathering first spares each store the wait for two loads.
+    for at in range(len(own)):
+        gathered[at] = column[own[at]]
+    for at in range(len(own)):
+        value = gathered[at]
+        histogram[np.uint32(value * classes + members[at])] += weights[at]
+        unseen[value] = 0
+
+
+@njit  # type: ignore[untyped-decorator]
 def _take_seen(unseen: Codes, occupied: Codes) -> int:
     """List the values that were seen, in order, and forget them. Most nodes have only a few."""
     count = 0
@@ -127,7 +147,7 @@ def _take_seen(unseen: Codes, occupied: Codes) -> int:
     return count
 
 
-@njit(inline="always", error_model="numpy")  # type: ignore[untyped-decorator]
+@njit(error_model="numpy")  # type: ignore[untyped-decorator]
 def _best_cut(
     histogram: Counts,
     occupied: Codes,
@@ -138,38 +158,44 @@ def _best_cut(
     entropies: NDArray[np.float64],
 ) -> tuple[float, int, int]:
     """The purity, shift and bound of one feature's best split. It empties the histogram."""
-    best, best_shift, best_bound, total = -np.inf, 0, 0, 0
-    for rank in range(classes):
-        total += totals[rank]
-    has_missing = int(occupied[values - 1] == MISSING)
-    for shift in range(1 + has_missing):
-        size = 0
+    scan = (histogram, occupied, values, totals, left, entropies)
+    # Most nodes have two classes, and with that as a constant the inner loop unrolls.
+    best, at, mostly_left = _scan(scan, 2, 0) if classes == 2 else _scan(scan, classes, 0)
+    # With none to learn from, missing values follow the majority.
+    shift = int(mostly_left)
+    if occupied[values - 1] == MISSING:
+        other, other_at, _ = _scan(scan, classes, 1)
+        best, at, shift = (other, other_at, 1) if other > best else (best, at, 0)
+    for value in range(values):
         for rank in range(classes):
-            left[rank] = shift * histogram[MISSING * classes + rank]
-            size += left[rank]
-        for at in range(values - 1 - shift):
-            value, sum_left, sum_right = int(occupied[at]), 0.0, 0.0
-            for rank in range(classes):
-                added = histogram[np.uint32(value * classes + rank)]
-                size += added
-                left[rank] += added
-                sum_left += _term(left[rank], entropies)
-                sum_right += _term(totals[rank] - left[rank], entropies)
-            purity = _scaled(sum_left, size, entropies)
-            purity += _scaled(sum_right, total - size, entropies)
-            if purity > best:
-                # With none to learn from, missing values follow the majority.
-                best, best_shift = purity, shift if has_missing else int(2 * size > total)
-                following = int(occupied[at + 1])
-                midway = MISSING - 1 if following == MISSING else (value + following) // 2
-                best_bound = midway + best_shift
-    for at in range(values):
-        for rank in range(classes):
-            histogram[np.uint32(occupied[at] * classes + rank)] = 0
-    return best, best_shift, best_bound
+            histogram[np.uint32(occupied[value] * classes + rank)] = 0
+    below, above = np.int64(occupied[at]), np.int64(occupied[at + 1])
+    return best, shift, shift + int(MISSING - 1 if above == MISSING else (below + above) // 2)
 
 
 @njit(inline="always")  # type: ignore[untyped-decorator]
+def _scan(scan: tuple[Any, ...], classes: int, missing_left: int) -> tuple[float, int, bool]:
+    """The best purity, the last value that goes left for it, and whether most samples do."""
+    histogram, occupied, values, totals, left, entropies = scan
+    best, best_at, best_size, size, total = -np.inf, 0, 0, 0, 0
+    for rank in range(classes):
+        left[rank] = missing_left * histogram[MISSING * classes + rank]
+        size, total = size + left[rank], total + totals[rank]
+    for at in range(values - 1 - missing_left):
+        sum_left = sum_right = 0.0
+        for rank in range(classes):
+            added = histogram[np.uint32(occupied[at] * classes + rank)]
+            count = left[rank] = left[rank] + added
+            size += added
+            sum_left += _term(count, entropies)
+            sum_right += _term(totals[rank] - count, entropies)
+        purity = _scaled(sum_left, size, entropies) + _scaled(sum_right, total - size, entropies)
+        best_at, best_size = (at, size) if purity > best else (best_at, best_size)
+        best = max(best, purity)
+    return best, best_at, 2 * best_size > total
+
+
+@njit  # type: ignore[untyped-decorator]
 def _purity(counts: Counts, entropies: NDArray[np.float64]) -> float:
     """Minus a node's size times its impurity, but for a term that no split changes."""
     terms = 0.0
@@ -178,17 +204,17 @@ def _purity(counts: Counts, entropies: NDArray[np.float64]) -> float:
     return float(_scaled(terms, counts.sum(), entropies))
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]
+@njit  # type: ignore[untyped-decorator]
 def _term(count: int, entropies: NDArray[np.float64]) -> float:
     return float(entropies[np.uint32(count)]) if len(entropies) else float(count * count)
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]
+@njit(error_model="numpy")  # type: ignore[untyped-decorator]
 def _scaled(terms: float, size: int, entropies: NDArray[np.float64]) -> float:
     return float(terms - entropies[np.uint32(size)]) if len(entropies) else terms / size
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]
+@njit  # type: ignore[untyped-decorator]
 def _partition(own: NDArray[np.uint32], column: Codes, shift: int, bound: int) -> int:
     """Move those that go left to the front, without a branch to mispredict, and count them."""
     count = 0

@@ -3,6 +3,7 @@
 Both are plain LLVM vector code, so they compile for any processor.
 """
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,28 +26,28 @@ def pack_samples(samples: Codes) -> Codes:
     return np.ascontiguousarray(padded.reshape(-1, LANES, samples.shape[1]).transpose(0, 2, 1))
 
 
-def empty_tiles(shape: tuple[int, ...], features: int) -> Codes:
-    """Room for a (Z, Y, X) image as (Z, rows of tiles, columns of tiles, features, LANES)."""
+def tile(features: Iterable[Codes], count: int, shape: tuple[int, ...]) -> Codes:
+    """From `count` images of (Z, Y, X) to (Z, rows of tiles, columns of tiles, count, LANES)."""
     depth, height, width = shape
-    return np.empty((depth, -(-height // SIDE), -(-width // SIDE), features, LANES), np.uint8)
-
-
-def fill_tiles(tiles: Codes, feature: int, image: Codes) -> None:
-    depth, rows, columns = tiles.shape[:3]
-    if image.shape != (depth, rows * SIDE, columns * SIDE):
-        _, height, width = image.shape
-        image = np.pad(image, ((0, 0), (0, -height % SIDE), (0, -width % SIDE)), "edge")
+    rows, columns = -(-height // SIDE), -(-width // SIDE)
     # A tile's row is one word, which makes this an eighth as many copies.
-    words = image.view(np.uint64).reshape(depth, rows, SIDE, columns)
-    tiles.view(np.uint64)[:, :, :, feature] = words.transpose(0, 1, 3, 2)
+    words = np.empty((depth, rows, columns, count, SIDE), np.uint64)
+    padded = np.empty((depth, rows * SIDE, columns * SIDE), np.uint8)
+    by_tile = padded.view(np.uint64).reshape(depth, rows, SIDE, columns).transpose(0, 1, 3, 2)
+    for number, image in zip(range(count), features, strict=True):
+        # Copies of the edge take the same paths as it, so they cost nothing to classify.
+        padded[:, :height, :width] = image
+        padded[:, :height, width:] = image[:, :, -1:]
+        padded[:, height:] = padded[:, height - 1 : height]
+        words[:, :, :, number] = by_tile
+    return words.view(np.uint8)
 
 
-def untile(tiles: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
-    """From (Z, rows, columns, values, LANES) to (values, Z, Y, X), cut to the image's shape."""
+def untile(tiles: Codes) -> Codes:
+    """From (Z, rows, columns, values, LANES) to (values, Z, Y, X), in whole tiles."""
     depth, rows, columns, values, _ = tiles.shape
-    words = tiles.view(f"V{SIDE * tiles.itemsize}").transpose(3, 0, 1, 4, 2)
-    image = np.ascontiguousarray(words).view(tiles.dtype)
-    return image.reshape(values, depth, rows * SIDE, columns * SIDE)[..., : shape[1], : shape[2]]
+    words = np.ascontiguousarray(tiles.view(np.uint64).transpose(3, 0, 1, 4, 2))
+    return words.view(np.uint8).reshape(values, depth, rows * SIDE, columns * SIDE)
 
 
 def samples_at(tiles: Codes, z: NDArray[Any], y: NDArray[Any], x: NDArray[Any]) -> Codes:

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from pathwood.v1 import options_pb2 as pathwood_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16pathwood/v1/jobs.proto\x12\x0bpathwood.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19pathwood/v1/options.proto\"\xa1\x03\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x12\n\ncollection\x18\x03 \x01(\t\x12$\n\x05state\x18\x04 \x01(\x0e\x32\x15.pathwood.v1.JobState\x12\x0c\n\x04\x64one\x18\x05 \x01(\x04\x12\r\n\x05total\x18\x06 \x01(\x04\x12,\n\x06\x63ounts\x18\x07 \x03(\x0b\x32\x1c.pathwood.v1.Job.CountsEntry\x12\r\n\x05\x65rror\x18\x08 \x01(\t\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\x07metrics\x18\x0b \x03(\x0b\x32\x1d.pathwood.v1.Job.MetricsEntry\x1a-\n\x0b\x43ountsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x1a.\n\x0cMetricsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"s\n\x07Outcome\x12\n\n\x02id\x18\x01 \x01(\t\x12*\n\x06status\x18\x02 \x01(\x0e\x32\x1a.pathwood.v1.OutcomeStatus\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x0b\n\x03tag\x18\x04 \x01(\t\x12\x12\n\nconfidence\x18\x05 \x01(\x02\"\x1c\n\rGetJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"L\n\x0fListJobsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"K\n\x10ListJobsResponse\x12\x1e\n\x04jobs\x18\x01 \x03(\x0b\x32\x10.pathwood.v1.Job\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1e\n\x0fWatchJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"\x1f\n\x10\x43\x61ncelJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"u\n\x13ListOutcomesRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\x12*\n\x06status\x18\x02 \x01(\x0e\x32\x1a.pathwood.v1.OutcomeStatus\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"W\n\x14ListOutcomesResponse\x12&\n\x08outcomes\x18\x01 \x03(\x0b\x32\x14.pathwood.v1.Outcome\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\x9a\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x17\n\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n\x10JOB_STATE_FAILED\x10\x04\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x05*\xa6\x02\n\rOutcomeStatus\x12\x1e\n\x1aOUTCOME_STATUS_UNSPECIFIED\x10\x00\x12\x18\n\x14OUTCOME_STATUS_ADDED\x10\x01\x12\x1a\n\x16OUTCOME_STATUS_UPDATED\x10\x02\x12\x1c\n\x18OUTCOME_STATUS_UNCHANGED\x10\x03\x12\x18\n\x14OUTCOME_STATUS_MOVED\x10\x04\x12\x19\n\x15OUTCOME_STATUS_PRUNED\x10\x05\x12\x1a\n\x16OUTCOME_STATUS_SKIPPED\x10\x06\x12\x19\n\x15OUTCOME_STATUS_FAILED\x10\x07\x12\x19\n\x15OUTCOME_STATUS_TAGGED\x10\x08\x12\x1a\n\x16OUTCOME_STATUS_DOUBTED\x10\t2\xa7\x03\n\x0bJobsService\x12\x43\n\x06GetJob\x12\x1a.pathwood.v1.GetJobRequest\x1a\x10.pathwood.v1.Job\"\x0b\xa2\x96\x1c\x07\x08\x01\x12\x03job\x12[\n\x08ListJobs\x12\x1c.pathwood.v1.ListJobsRequest\x1a\x1d.pathwood.v1.ListJobsResponse\"\x12\xa2\x96\x1c\x0e\x08\x01\x12\ncollection\x12I\n\x08WatchJob\x12\x1c.pathwood.v1.WatchJobRequest\x1a\x10.pathwood.v1.Job\"\x0b\xa2\x96\x1c\x07\x08\x01\x12\x03job0\x01\x12I\n\tCancelJob\x12\x1d.pathwood.v1.CancelJobRequest\x1a\x10.pathwood.v1.Job\"\x0b\xa2\x96\x1c\x07\x08\x02\x12\x03job\x12`\n\x0cListOutcomes\x12 .pathwood.v1.ListOutcomesRequest\x1a!.pathwood.v1.ListOutcomesResponse\"\x0b\xa2\x96\x1c\x07\x08\x01\x12\x03jobB\x18Z\x16pathwood/v1;pathwoodv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16pathwood/v1/jobs.proto\x12\x0bpathwood.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19pathwood/v1/options.proto\"\xb4\x03\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x12\n\ncollection\x18\x03 \x01(\t\x12$\n\x05state\x18\x04 \x01(\x0e\x32\x15.pathwood.v1.JobState\x12\x0c\n\x04\x64one\x18\x05 \x01(\x04\x12\r\n\x05total\x18\x06 \x01(\x04\x12,\n\x06\x63ounts\x18\x07 \x03(\x0b\x32\x1c.pathwood.v1.Job.CountsEntry\x12\r\n\x05\x65rror\x18\x08 \x01(\t\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\x07metrics\x18\x0b \x03(\x0b\x32\x1d.pathwood.v1.Job.MetricsEntry\x12\x11\n\tsegmenter\x18\x0c \x01(\t\x1a-\n\x0b\x43ountsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x1a.\n\x0cMetricsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"s\n\x07Outcome\x12\n\n\x02id\x18\x01 \x01(\t\x12*\n\x06status\x18\x02 \x01(\x0e\x32\x1a.pathwood.v1.OutcomeStatus\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x0b\n\x03tag\x18\x04 \x01(\t\x12\x12\n\nconfidence\x18\x05 \x01(\x02\"\x1c\n\rGetJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"_\n\x0fListJobsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x11\n\tsegmenter\x18\x04 \x01(\t\"K\n\x10ListJobsResponse\x12\x1e\n\x04jobs\x18\x01 \x03(\x0b\x32\x10.pathwood.v1.Job\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1e\n\x0fWatchJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"\x1f\n\x10\x43\x61ncelJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"u\n\x13ListOutcomesRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\x12*\n\x06status\x18\x02 \x01(\x0e\x32\x1a.pathwood.v1.OutcomeStatus\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"W\n\x14ListOutcomesResponse\x12&\n\x08outcomes\x18\x01 \x03(\x0b\x32\x14.pathwood.v1.Outcome\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\x9a\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x17\n\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n\x10JOB_STATE_FAILED\x10\x04\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x05*\xa6\x02\n\rOutcomeStatus\x12\x1e\n\x1aOUTCOME_STATUS_UNSPECIFIED\x10\x00\x12\x18\n\x14OUTCOME_STATUS_ADDED\x10\x01\x12\x1a\n\x16OUTCOME_STATUS_UPDATED\x10\x02\x12\x1c\n\x18OUTCOME_STATUS_UNCHANGED\x10\x03\x12\x18\n\x14OUTCOME_STATUS_MOVED\x10\x04\x12\x19\n\x15OUTCOME_STATUS_PRUNED\x10\x05\x12\x1a\n\x16OUTCOME_STATUS_SKIPPED\x10\x06\x12\x19\n\x15OUTCOME_STATUS_FAILED\x10\x07\x12\x19\n\x15OUTCOME_STATUS_TAGGED\x10\x08\x12\x1a\n\x16OUTCOME_STATUS_DOUBTED\x10\t2\xa7\x03\n\x0bJobsService\x12\x43\n\x06GetJob\x12\x1a.pathwood.v1.GetJobRequest\x1a\x10.pathwood.v1.Job\"\x0b\xa2\x96\x1c\x07\x08\x01\x12\x03job\x12[\n\x08ListJobs\x12\x1c.pathwood.v1.ListJobsRequest\x1a\x1d.pathwood.v1.ListJobsResponse\"\x12\xa2\x96\x1c\x0e\x08\x01\x12\ncollection\x12I\n\x08WatchJob\x12\x1c.pathwood.v1.WatchJobRequest\x1a\x10.pathwood.v1.Job\"\x0b\xa2\x96\x1c\x07\x08\x01\x12\x03job0\x01\x12I\n\tCancelJob\x12\x1d.pathwood.v1.CancelJobRequest\x1a\x10.pathwood.v1.Job\"\x0b\xa2\x96\x1c\x07\x08\x02\x12\x03job\x12`\n\x0cListOutcomes\x12 .pathwood.v1.ListOutcomesRequest\x1a!.pathwood.v1.ListOutcomesResponse\"\x0b\xa2\x96\x1c\x07\x08\x01\x12\x03jobB\x18Z\x16pathwood/v1;pathwoodv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,32 +48,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_JOBSSERVICE'].methods_by_name['CancelJob']._serialized_options = b'\242\226\034\007\010\002\022\003job'
   _globals['_JOBSSERVICE'].methods_by_name['ListOutcomes']._loaded_options = None
   _globals['_JOBSSERVICE'].methods_by_name['ListOutcomes']._serialized_options = b'\242\226\034\007\010\001\022\003job'
-  _globals['_JOBSTATE']._serialized_start=1095
-  _globals['_JOBSTATE']._serialized_end=1249
-  _globals['_OUTCOMESTATUS']._serialized_start=1252
-  _globals['_OUTCOMESTATUS']._serialized_end=1546
+  _globals['_JOBSTATE']._serialized_start=1133
+  _globals['_JOBSTATE']._serialized_end=1287
+  _globals['_OUTCOMESTATUS']._serialized_start=1290
+  _globals['_OUTCOMESTATUS']._serialized_end=1584
   _globals['_JOB']._serialized_start=100
-  _globals['_JOB']._serialized_end=517
-  _globals['_JOB_COUNTSENTRY']._serialized_start=424
-  _globals['_JOB_COUNTSENTRY']._serialized_end=469
-  _globals['_JOB_METRICSENTRY']._serialized_start=471
-  _globals['_JOB_METRICSENTRY']._serialized_end=517
-  _globals['_OUTCOME']._serialized_start=519
-  _globals['_OUTCOME']._serialized_end=634
-  _globals['_GETJOBREQUEST']._serialized_start=636
-  _globals['_GETJOBREQUEST']._serialized_end=664
-  _globals['_LISTJOBSREQUEST']._serialized_start=666
-  _globals['_LISTJOBSREQUEST']._serialized_end=742
-  _globals['_LISTJOBSRESPONSE']._serialized_start=744
-  _globals['_LISTJOBSRESPONSE']._serialized_end=819
-  _globals['_WATCHJOBREQUEST']._serialized_start=821
-  _globals['_WATCHJOBREQUEST']._serialized_end=851
-  _globals['_CANCELJOBREQUEST']._serialized_start=853
-  _globals['_CANCELJOBREQUEST']._serialized_end=884
-  _globals['_LISTOUTCOMESREQUEST']._serialized_start=886
-  _globals['_LISTOUTCOMESREQUEST']._serialized_end=1003
-  _globals['_LISTOUTCOMESRESPONSE']._serialized_start=1005
-  _globals['_LISTOUTCOMESRESPONSE']._serialized_end=1092
-  _globals['_JOBSSERVICE']._serialized_start=1549
-  _globals['_JOBSSERVICE']._serialized_end=1972
+  _globals['_JOB']._serialized_end=536
+  _globals['_JOB_COUNTSENTRY']._serialized_start=443
+  _globals['_JOB_COUNTSENTRY']._serialized_end=488
+  _globals['_JOB_METRICSENTRY']._serialized_start=490
+  _globals['_JOB_METRICSENTRY']._serialized_end=536
+  _globals['_OUTCOME']._serialized_start=538
+  _globals['_OUTCOME']._serialized_end=653
+  _globals['_GETJOBREQUEST']._serialized_start=655
+  _globals['_GETJOBREQUEST']._serialized_end=683
+  _globals['_LISTJOBSREQUEST']._serialized_start=685
+  _globals['_LISTJOBSREQUEST']._serialized_end=780
+  _globals['_LISTJOBSRESPONSE']._serialized_start=782
+  _globals['_LISTJOBSRESPONSE']._serialized_end=857
+  _globals['_WATCHJOBREQUEST']._serialized_start=859
+  _globals['_WATCHJOBREQUEST']._serialized_end=889
+  _globals['_CANCELJOBREQUEST']._serialized_start=891
+  _globals['_CANCELJOBREQUEST']._serialized_end=922
+  _globals['_LISTOUTCOMESREQUEST']._serialized_start=924
+  _globals['_LISTOUTCOMESREQUEST']._serialized_end=1041
+  _globals['_LISTOUTCOMESRESPONSE']._serialized_start=1043
+  _globals['_LISTOUTCOMESRESPONSE']._serialized_end=1130
+  _globals['_JOBSSERVICE']._serialized_start=1587
+  _globals['_JOBSSERVICE']._serialized_end=2010
 # @@protoc_insertion_point(module_scope)

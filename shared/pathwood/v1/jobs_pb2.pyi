@@ -165,12 +165,13 @@ class Job(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     METRICS_FIELD_NUMBER: _builtins.int
+    SEGMENTER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and never reused."""
     kind: _builtins.str
     """What it does, such as "ingest"."""
     collection: _builtins.str
-    """The collection that it works on."""
+    """The collection that it belongs to, unless it belongs to a segmenter."""
     state: Global___JobState.ValueType
     """Where it stands."""
     done: _builtins.int
@@ -179,6 +180,8 @@ class Job(_message.Message):
     """Steps in all, or 0 while that is unknown."""
     error: _builtins.str
     """Why it failed."""
+    segmenter: _builtins.str
+    """The segmenter that it belongs to, if any."""
     @_builtins.property
     def counts(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """How many outcomes have each status, keyed as "added", "failed" and so on."""
@@ -209,10 +212,11 @@ class Job(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
         metrics: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        segmenter: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "counts", b"counts", "create_time", b"create_time", "done", b"done", "end_time", b"end_time", "error", b"error", "id", b"id", "kind", b"kind", "metrics", b"metrics", "state", b"state", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "counts", b"counts", "create_time", b"create_time", "done", b"done", "end_time", b"end_time", "error", b"error", "id", b"id", "kind", b"kind", "metrics", b"metrics", "segmenter", b"segmenter", "state", b"state", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -287,22 +291,26 @@ class ListJobsRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    SEGMENTER_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """Only this collection's jobs. Empty for all."""
     page_size: _builtins.int
     """At most this many; 0 for the default."""
     page_token: _builtins.str
     """From the page before; empty for the first."""
+    segmenter: _builtins.str
+    """Only this segmenter's jobs."""
     def __init__(
         self,
         *,
         collection: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        segmenter: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "page_size", b"page_size", "page_token", b"page_token", "segmenter", b"segmenter"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -58,8 +58,8 @@ class Access(_message.Message):
     level: Global___AccessLevel.ValueType
     """The least level that the call needs."""
     resource: _builtins.str
-    """The request field, as a dotted path, that names the collection, session or job acted on.
-    Empty for a call that acts on none in particular.
+    """The request field, as a dotted path, that names the collection, segmenter, session or job acted
+    on. Empty for a call that acts on none in particular.
     """
     def __init__(
         self,

@@ -7,8 +7,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pathwood.errors import NotFound, quote
+from pathwood.errors import FailedPrecondition, NotFound, quote
 from pathwood.wire import slices
+from pathwood_runtime.blobs import BlobKind, blob_key
 from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.catalog.features import PackedFeatures
 from pathwood_runtime.catalog.schema import features, items, tombstones
@@ -158,3 +159,20 @@ def _with_tags(connection: sa.Connection, rows: Sequence[Sequence[Any]]) -> list
         )
         for *own, embedding, descriptors in rows
     ]
+
+
+def kept_image(collection: Collection, item: StoredItem, *, original: bool) -> str:
+    """The key of an item's original or its preview."""
+    if item.blob is None:
+        raise FailedPrecondition(f"item {quote(item.name)} was stored without an image")
+    if original:
+        check_keeps_originals(collection)
+    return blob_key(collection.id, BlobKind.ORIGINAL if original else BlobKind.PREVIEW, item.blob)
+
+
+def check_keeps_originals(collection: Collection) -> None:
+    if not collection.keeps_originals:
+        raise FailedPrecondition(
+            f"collection {quote(collection.name)} keeps only previews; ask for those, "
+            'or create one with keep="original" to store the files too'
+        )

@@ -11,9 +11,11 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 schema = sa.MetaData()
 
 
-def _owner(table: str, column: str, *, primary_key: bool = False) -> sa.Column[int]:
+def _owner(
+    table: str, column: str, *, primary_key: bool = False, nullable: bool = False
+) -> sa.Column[int]:
     reference = sa.ForeignKey(f"{table}.id", ondelete="CASCADE")
-    return sa.Column(column, sa.Integer, reference, nullable=False, primary_key=primary_key)
+    return sa.Column(column, sa.Integer, reference, nullable=nullable, primary_key=primary_key)
 
 
 collections = sa.Table(
@@ -111,11 +113,39 @@ tag_assignments = sa.Table(
     sqlite_with_rowid=False,
 )
 
+segmenters = sa.Table(
+    "segmenters",
+    schema,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("features", sa.LargeBinary, nullable=False),  # a FeatureOptions
+    sa.Column("learning", sa.LargeBinary, nullable=False),  # a LearningOptions
+    sa.Column("recipe", sa.Text),  # JSON; null while it has seen no image
+    sa.Column("blob", sa.Text),  # the model that it was imported from
+    sa.Column("created_at", sa.Float, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+canvases = sa.Table(
+    "canvases",
+    schema,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _owner("segmenters", "segmenter_id"),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("checksum", sa.Text, nullable=False),  # of its pixels and its geometry
+    sa.Column("geometry", sa.Text, nullable=False),  # JSON
+    sa.Column("blob", sa.Text, nullable=False, index=True),  # its pixels, as .npy
+    sa.Index("canvases_by_name", "segmenter_id", "name", unique=True),
+    sqlite_autoincrement=True,
+)
+
+# A job belongs to a collection or else to a segmenter.
 jobs = sa.Table(
     "jobs",
     schema,
     sa.Column("id", sa.Integer, primary_key=True),
-    _owner("collections", "collection_id"),
+    _owner("collections", "collection_id", nullable=True),
+    _owner("segmenters", "segmenter_id", nullable=True),
     sa.Column("name", sa.Text, nullable=False, unique=True),  # the id that users see
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("queue", sa.Text, nullable=False),
@@ -131,6 +161,7 @@ jobs = sa.Table(
     sa.Column("touched_at", sa.Float, nullable=False),
     sa.Column("ended_at", sa.Float),
     sa.Index("jobs_by_collection", "collection_id"),
+    sa.Index("jobs_by_segmenter", "segmenter_id"),
     sqlite_autoincrement=True,
 )
 
@@ -157,6 +188,21 @@ outcomes = sa.Table(
     sa.Column("status", sa.Integer, nullable=False),
     sa.Column("outcome", sa.LargeBinary, nullable=False),
     sa.Index("outcomes_by_job", "job_id"),
+    sqlite_autoincrement=True,
+)
+
+# The files that a batch made. Jobs that reuse them share their blobs.
+results = sa.Table(
+    "results",
+    schema,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _owner("jobs", "job_id"),
+    sa.Column("image", sa.Text, nullable=False),
+    sa.Column("fingerprint", sa.Text, index=True),  # of the image, the model and the options
+    sa.Column("output", sa.Integer, nullable=False),
+    sa.Column("suffix", sa.Text, nullable=False),
+    sa.Column("blob", sa.Text, nullable=False, index=True),
+    sa.Index("results_by_job", "job_id"),
     sqlite_autoincrement=True,
 )
 

@@ -1,7 +1,8 @@
 """What an image's axes mean, and where it lies in the world."""
 
-from dataclasses import dataclass
-from typing import Any
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,16 @@ class Geometry:
     """Between time points."""
     affine: tuple[tuple[float, ...], ...] | None = None
     """From (x, y, z, 1) indices to RAS+ coordinates in `unit`, as NIfTI has it."""
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        stored = json.loads(text)
+        stored["affine"] = stored["affine"] and list(map(tuple, stored["affine"]))
+        stored |= {name: tuple(value) for name, value in stored.items() if isinstance(value, list)}
+        return cls(**stored)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
 
     @property
     def mask_axes(self) -> str:

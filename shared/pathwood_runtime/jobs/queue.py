@@ -11,10 +11,12 @@ import sqlalchemy as sa
 from celery import Celery
 from google.protobuf.message import Message
 
+from pathwood import wire
 from pathwood.errors import FailedPrecondition, NotFound, quote
 from pathwood.v1 import jobs_pb2
 from pathwood_runtime.catalog.collections import Collection
-from pathwood_runtime.catalog.schema import chunks, collections, jobs
+from pathwood_runtime.catalog.schema import chunks, collections, jobs, segmenters
+from pathwood_runtime.catalog.segmenters import Segmenter
 from pathwood_runtime.database import NOW, Database, after_commit
 from pathwood_runtime.jobs.broker import TASK, make_celery
 from pathwood_runtime.settings import Settings
@@ -29,9 +31,9 @@ JobRow: TypeAlias = sa.Row[*tuple[Any, ...]]
 UNFINISHED = (jobs_pb2.JOB_STATE_QUEUED, jobs_pb2.JOB_STATE_RUNNING)
 VISIBLE_JOBS = (
     sa.select(*(column for column in jobs.c if column is not jobs.c.request))
-    .add_columns(collections.c.name.label("collection"))
-    .join(collections)
-    .where(collections.c.name.is_not(None))
+    .add_columns(collections.c.name.label("collection"), segmenters.c.name.label("segmenter"))
+    .select_from(jobs.outerjoin(collections).outerjoin(segmenters))
+    .where(collections.c.name.is_not(None) | segmenters.c.name.is_not(None))
 )
 _ABANDONED_SECONDS = 600
 
@@ -44,30 +46,31 @@ class JobKind:
     """Does one chunk. It may be called again for the same chunk if it did not finish."""
 
 
-def find_job(connection: sa.Connection, name: str) -> JobRow:
+def find_job(connection: sa.Connection, name: str, kind: JobKind | None = None) -> JobRow:
     if (row := connection.execute(VISIBLE_JOBS.where(jobs.c.name == name)).first()) is None:
         raise NotFound(
             f"job {quote(name)} does not exist; `pathwood jobs list` shows those that do"
         )
+    if kind is not None and row.kind != kind.name:
+        raise FailedPrecondition(f"job {quote(name)} is of the kind {row.kind}, not {kind.name}")
     return row
 
 
 def describe_job(row: JobRow) -> jobs_pb2.Job:
-    job = jobs_pb2.Job(
+    return jobs_pb2.Job(
         id=row.name,
         kind=row.kind,
         collection=row.collection,
+        segmenter=row.segmenter,
         state=row.state,
         done=row.done,
         total=row.total,
         counts=row.counts,
         metrics=row.metrics,
         error=row.error,
+        create_time=wire.pack_time(row.created_at),
+        end_time=wire.pack_time(row.ended_at),
     )
-    job.create_time.FromMilliseconds(round(row.created_at * 1000))
-    if row.ended_at is not None:
-        job.end_time.FromMilliseconds(round(row.ended_at * 1000))
-    return job
 
 
 class JobQueue:
@@ -85,7 +88,7 @@ class JobQueue:
         self,
         connection: sa.Connection,
         kind: JobKind,
-        collection: Collection,
+        owner: Collection | Segmenter,
         request: Message,
         total: int = 0,
     ) -> JobRow:
@@ -93,7 +96,8 @@ class JobQueue:
         name = uuid.uuid4().hex
         connection.execute(
             jobs.insert().values(
-                collection_id=collection.id,
+                collection_id=owner.id if isinstance(owner, Collection) else None,
+                segmenter_id=owner.id if isinstance(owner, Segmenter) else None,
                 name=name,
                 kind=kind.name,
                 queue=kind.queue,

@@ -40,6 +40,7 @@ class Work:
         self.runtime = runtime
         self.job_id: int = job.id
         self.collection_id: int = job.collection_id
+        self.segmenter_id: int = job.segmenter_id
         self.request: bytes = job.request
         """The serialised request that started the job."""
         self.chunk: bytes = chunk.input

@@ -1,4 +1,4 @@
-"""Create the catalog."""
+"""Create the catalog's tables."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -15,6 +15,7 @@ def upgrade() -> None:
         sa.Column("keeps_originals", sa.Boolean(), nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("tags_version", sa.BigInteger(), server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
         sqlite_autoincrement=True,
@@ -28,6 +29,33 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("request_id"),
     )
     op.create_index(op.f("ix_replies_created_at"), "replies", ["created_at"], unique=False)
+    op.create_table(
+        "segmenters",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("features", sa.LargeBinary(), nullable=False),
+        sa.Column("learning", sa.LargeBinary(), nullable=False),
+        sa.Column("recipe", sa.Text(), nullable=True),
+        sa.Column("blob", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("name"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "canvases",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("segmenter_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("checksum", sa.Text(), nullable=False),
+        sa.Column("geometry", sa.Text(), nullable=False),
+        sa.Column("blob", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["segmenter_id"], ["segmenters.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("canvases_by_name", "canvases", ["segmenter_id", "name"], unique=True)
+    op.create_index(op.f("ix_canvases_blob"), "canvases", ["blob"], unique=False)
     op.create_table(
         "feature_sets",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -66,7 +94,8 @@ def upgrade() -> None:
     op.create_table(
         "jobs",
         sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("collection_id", sa.Integer(), nullable=False),
+        sa.Column("collection_id", sa.Integer(), nullable=True),
+        sa.Column("segmenter_id", sa.Integer(), nullable=True),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
@@ -82,12 +111,14 @@ def upgrade() -> None:
         sa.Column("touched_at", sa.Float(), nullable=False),
         sa.Column("ended_at", sa.Float(), nullable=True),
         sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["segmenter_id"], ["segmenters.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_jobs_state"), "jobs", ["state"], unique=False)
     op.create_index("jobs_by_collection", "jobs", ["collection_id"], unique=False)
+    op.create_index("jobs_by_segmenter", "jobs", ["segmenter_id"], unique=False)
     op.create_table(
         "models",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -115,10 +146,14 @@ def upgrade() -> None:
         sa.Column("collection_id", sa.Integer(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("alias_of", sa.Integer(), nullable=True),
+        sa.Column("blocked", sa.Boolean(), server_default="0", nullable=False),
+        sa.Column("listed", sa.Boolean(), server_default="0", nullable=False),
         sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("tags_by_alias", "tags", ["collection_id", "alias_of"], unique=False)
     op.create_index("tags_by_key", "tags", ["collection_id", "key"], unique=True)
     op.create_table(
         "tombstones",
@@ -168,6 +203,22 @@ def upgrade() -> None:
     )
     op.create_index("outcomes_by_job", "outcomes", ["job_id"], unique=False)
     op.create_table(
+        "results",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("job_id", sa.Integer(), nullable=False),
+        sa.Column("image", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=True),
+        sa.Column("output", sa.Integer(), nullable=False),
+        sa.Column("suffix", sa.Text(), nullable=False),
+        sa.Column("blob", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_results_blob"), "results", ["blob"], unique=False)
+    op.create_index(op.f("ix_results_fingerprint"), "results", ["fingerprint"], unique=False)
+    op.create_index("results_by_job", "results", ["job_id"], unique=False)
+    op.create_table(
         "tag_assignments",
         sa.Column("item_id", sa.Integer(), nullable=False),
         sa.Column("tag_id", sa.Integer(), nullable=False),
@@ -188,3 +239,10 @@ def upgrade() -> None:
         sqlite_where=sa.text("origin IS NOT NULL"),
     )
     op.create_index("tag_assignments_by_tag", "tag_assignments", ["tag_id"], unique=False)
+    op.create_index(
+        "tag_assignments_to_review",
+        "tag_assignments",
+        ["confidence"],
+        unique=False,
+        sqlite_where=sa.text("origin IS NOT NULL"),
+    )

@@ -1,0 +1,136 @@
+"""`pathwood canvas`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pathwood import Canvas, Client, Segmentation
+from pathwood_services.cli.options import FILE, Numbers, settings_option, stacked, with_client
+from pathwood_services.cli.output import Output
+
+EXISTING = click.Path(exists=True, path_type=Path)
+
+name_argument = click.argument("name", metavar="SEGMENTER")
+layout_options = stacked(
+    click.option("--axes", help="Such as ZCYX, where the files do not say."),
+    click.option("--spacing", type=Numbers(), help="Between pixels, in the order of the axes."),
+    click.option("--unit", help="Of the spacing, such as um."),
+)
+result_options = stacked(
+    click.option("--min-size", type=float, default=0, help="Remove smaller regions."),
+    click.option(
+        "--split", type=float, default=0, help="Split objects whose centres are this far apart."
+    ),
+    click.option(
+        "--class",
+        "classes",
+        type=int,
+        multiple=True,
+        help="A class of objects. Repeat for more.  [default: all but the lowest]",
+    ),
+)
+slice_option = settings_option("The slice, such as z=40.", "--at", "at")
+canvas_arguments = stacked(name_argument, click.argument("canvas_name", metavar="CANVAS"))
+
+
+@click.group()
+def canvas() -> None:
+    """Paint on a segmenter's images, one stroke at a time."""
+
+
+@canvas.command()
+@name_argument
+@click.argument("files", metavar="FILE...", type=EXISTING, nargs=-1, required=True)
+@click.option("--name", "canvas_name", help="[default: the first file's]")
+@layout_options
+@with_client
+def add(
+    client: Client,
+    output: Output,
+    name: str,
+    files: tuple[Path, ...],
+    canvas_name: str | None,
+    **layout: Any,
+) -> None:
+    """Store an image: one file, a DICOM folder, or a file for each channel."""
+    image = files if len(files) > 1 else files[0]
+    added = client.segmenter(name).add_image(image, canvas_name or files[0].name, **layout)
+    output.result(describe_canvas(added), f"Added {added.name}: {added.shape} along {added.axes}")
+
+
+@canvas.command("list")
+@name_argument
+@with_client
+def list_canvases(client: Client, output: Output, name: str) -> None:
+    """List a segmenter's images."""
+    found = map(describe_canvas, client.segmenter(name).canvases())
+    output.records(found, ["name", "axes", "shape", "channels", "strokes"])
+
+
+@canvas.command()
+@canvas_arguments
+@click.argument("points", metavar="X,Y...", type=Numbers(), nargs=-1, required=True)
+@click.option("--label", type=int, required=True, help="The class, or 0 to erase.")
+@click.option("--radius", type=float, default=2, show_default=True)
+@slice_option
+@with_client
+def draw(client: Client, output: Output, name: str, canvas_name: str, **stroke: Any) -> None:
+    """Paint along points, and say where to paint next."""
+    _show_stroke(output, "Painted", client.segmenter(name).canvas(canvas_name).draw(**stroke))
+
+
+@canvas.command()
+@canvas_arguments
+@click.argument("labels", type=FILE)
+@slice_option
+@with_client
+def scribble(client: Client, output: Output, name: str, canvas_name: str, **stroke: Any) -> None:
+    """Paint a label file over the earlier strokes."""
+    _show_stroke(output, "Painted", client.segmenter(name).canvas(canvas_name).scribble(**stroke))
+
+
+@canvas.command()
+@canvas_arguments
+@with_client
+def undo(client: Client, output: Output, name: str, canvas_name: str) -> None:
+    """Take back the last stroke."""
+    _show_stroke(output, "Took back", client.segmenter(name).canvas(canvas_name).undo())
+
+
+@canvas.command("export")
+@canvas_arguments
+@click.argument("path", metavar="FILE", type=FILE)
+@click.option(
+    "--write", "kind", default="labels", show_default=True, help="As in `segment predict`."
+)
+@result_options
+@with_client
+def export_result(
+    client: Client,
+    output: Output,
+    name: str,
+    canvas_name: str,
+    path: Path,
+    kind: str,
+    **arguments: Any,
+) -> None:
+    """Write the mask, or another result, in the format of the file's suffix."""
+    client.segmenter(name).canvas(canvas_name).export(path, kind, **arguments)
+    output.result({"files": [path]}, f"Wrote {path}")
+
+
+def _show_stroke(output: Output, verb: str, result: Segmentation) -> None:
+    spots = [
+        dict(zip(result.axes.lower(), each.position, strict=True)) for each in result.suggestions
+    ]
+    places = (" ".join(f"{axis}={at}" for axis, at in spot.items()) for spot in spots)
+    output.result(
+        {"stroke": result.stroke, "classes": result.classes, "suggestions": spots},
+        [f"{verb} stroke {result.stroke}", *(f"Doubtful at {each}" for each in places)],
+    )
+
+
+def describe_canvas(each: Canvas) -> dict[str, Any]:
+    fields = ("name", "axes", "shape", "channels", "spacing", "unit", "strokes")
+    return {name: getattr(each, name) for name in fields}

@@ -1,0 +1,110 @@
+"""An image as a recipe sees it: normalised, and cut into blocks that are handled one by one."""
+
+import abc
+import math
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pathwood_learning.arrays import Indices
+from pathwood_runtime.imaging.reading import Raster
+from pathwood_services.segmentation.cache import Cache
+from pathwood_services.segmentation.forest import Forest
+from pathwood_services.segmentation.intensity import FILL_REACH, Stretch, fill_gaps
+from pathwood_services.segmentation.lanes import MISSING, Codes
+from pathwood_services.segmentation.painting import Painting, Stroke
+from pathwood_services.segmentation.pyramid import Image, Level
+from pathwood_services.segmentation.recipe import Recipe
+from pathwood_services.segmentation.windows import Window
+
+Forests = tuple[Forest, ...]
+"""The forest on the pixels, and perhaps another that also sees its votes around each pixel."""
+Positions = tuple[Indices, ...]
+"""Of some pixels in a frame, along Z, Y and X."""
+
+_BLOCK_BYTES = 80 << 20
+
+
+class Verdict(NamedTuple):
+    """On a window's pixels."""
+
+    winners: Codes
+    """Positions among the forest's classes."""
+    margins: Codes
+    shares: Codes
+    """(classes, Z, Y, X), from 0 to 255, with no classes unless they were asked for."""
+
+
+class Specimen(abc.ABC):
+    nbytes = 0
+    """Its pixels are on disk, and all that it computes is in the cache."""
+
+    def __init__(
+        self, raster: Raster, recipe: Recipe, cache: Cache, key: str | None = None
+    ) -> None:
+        """With a `key` that stands for these pixels and this recipe, its features are kept."""
+        recipe.check(raster.geometry)
+        self.raster, self.geometry, self.recipe, self.cache = raster, raster.geometry, recipe, cache
+        self.key, self._lasting = key or uuid.uuid4().hex, key is not None
+        self.frames = self.geometry.shape[0]
+        self.bounds = Window.of(self.geometry.shape[1:4])
+        self._stretches: dict[int, list[Stretch]] = {}
+        shape = [128, 128, 128] if recipe.dimensions == 3 else [1, 512, 512]
+        while math.prod(shape) * len(recipe.feature_names) > _BLOCK_BYTES:
+            shape[shape.index(max(shape))] //= 2
+        self.block_shape = tuple(shape)
+
+    @abc.abstractmethod
+    def samples(self, frame: int, block: Window, at: Positions) -> Codes:
+        """The (pixels, features) of some pixels in a block."""
+
+    @abc.abstractmethod
+    def judge(
+        self, forests: Forests, painting: Painting, frame: int, window: Window, *, shares: bool
+    ) -> Verdict:
+        """Classify a window that lies within one block."""
+
+    def paint(self, strokes: Sequence[Stroke]) -> Painting:
+        return Painting(strokes, self.bounds, self.block_shape, self.cache, self.key)
+
+    def block_of(self, window: Window) -> Window:
+        return next(window.blocks(self.block_shape, self.bounds))
+
+    def stretches(self, frame: int) -> list[Stretch]:
+        if frame not in self._stretches:
+            self._stretches[frame] = self.recipe.stretches(self.raster, frame)
+        return self._stretches[frame]
+
+    def normalised(self, frame: int, channel: int, window: Window) -> Image:
+        """NaN where there is no data."""
+        return self.stretches(frame)[channel].apply(
+            self.raster.pixels[frame, *window.slices, channel]
+        )
+
+    def filled(self, frame: int, channel: int, window: Window) -> Level:
+        """As much of a window as lies in the image, with its gaps filled."""
+        if self.raster.pixels.dtype.kind != "f":
+            window = window.overlap(self.bounds)
+            return Level(self.normalised(frame, channel, window), window)
+        wider = window.widened((0, FILL_REACH, FILL_REACH)).overlap(self.bounds)
+        return Level(fill_gaps(self.normalised(frame, channel, wider)), wider).around(window)
+
+    def gaps(self, frame: int, window: Window) -> np.ndarray | None:
+        """(Z, Y, X, channels), true where there is no data. None if there is data everywhere."""
+        if self.raster.pixels.dtype.kind != "f":
+            return None
+        finite = np.isfinite(self.raster.pixels[frame, *window.slices])
+        return None if finite.all() else np.asarray(~finite)
+
+    def priors(self, window: Window, bounds: Window) -> Iterator[Codes]:
+        """Where each pixel lies within the frame, if the recipe asks for that."""
+        if self.recipe.geometric_priors:
+            grids = zip(np.ogrid[window.slices], bounds.shape, strict=True)
+            places = [(at + 0.5) / size for at, size in grids][-self.recipe.dimensions :]
+            offcentre = np.sqrt(sum((2 * place - 1) ** 2 for place in places) / len(places))
+            for share in (*places, 1 - offcentre):
+                yield np.broadcast_to(
+                    (share * MISSING).clip(0, MISSING - 1).astype(np.uint8), window.shape
+                ).copy()

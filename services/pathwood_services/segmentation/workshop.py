@@ -1,0 +1,124 @@
+"""From what is stored to specimens, paintings and models.
+
+Nothing here is the truth: each is cached under the revisions that it came from, so any replica can
+rebuild it, and none can answer from a stale one.
+"""
+
+import functools
+import json
+from dataclasses import dataclass
+
+from pathwood.errors import FailedPrecondition, quote
+from pathwood.v1 import segmentation_pb2 as pb
+from pathwood_runtime.blobs import BlobKind, blob_key
+from pathwood_runtime.catalog.segmenters import Canvas, Segmenter, all_canvases
+from pathwood_runtime.database import Database
+from pathwood_runtime.imaging.disk_array import DiskArray
+from pathwood_runtime.imaging.geometry import Geometry
+from pathwood_runtime.imaging.reading import Raster
+from pathwood_runtime.options import read_options
+from pathwood_runtime.runtime import Runtime
+from pathwood_services.segmentation import store
+from pathwood_services.segmentation.cache import Cache
+from pathwood_services.segmentation.lessons import (
+    LearningOptions,
+    Lesson,
+    bounded,
+    joined,
+    learn,
+    lessons_of,
+)
+from pathwood_services.segmentation.model import Model, make_specimen
+from pathwood_services.segmentation.painting import Painting
+from pathwood_services.segmentation.prediction import Prediction
+from pathwood_services.segmentation.recipe import Recipe
+from pathwood_services.segmentation.specimen import Specimen
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    lessons: list[Lesson]
+
+    @property
+    def nbytes(self) -> int:
+        return self.model.nbytes + sum(lesson.nbytes for lesson in self.lessons)
+
+
+@functools.lru_cache(256)
+def _parse_recipe(text: str) -> Recipe:
+    return Recipe.from_json(json.loads(text))
+
+
+def recipe_of(segmenter: Segmenter) -> Recipe:
+    if segmenter.recipe is None:
+        raise FailedPrecondition(
+            f"segmenter {quote(segmenter.name)} has learnt nothing yet; add an image and paint "
+            "at least two classes on it"
+        )
+    return _parse_recipe(segmenter.recipe)
+
+
+class Workshop:
+    def __init__(self, runtime: Runtime, strokes: Database) -> None:
+        self._runtime, self._strokes = runtime, strokes
+        self.cache = Cache(runtime.settings.segment_cache_bytes)
+
+    def specimen(self, segmenter: Segmenter, canvas: Canvas) -> Specimen:
+        def open_canvas() -> Specimen:
+            path = self._runtime.blobs.path(blob_key(segmenter.owner, BlobKind.CANVAS, canvas.blob))
+            raster = Raster(DiskArray(path), Geometry.from_json(canvas.geometry))
+            return make_specimen(raster, recipe_of(segmenter), self.cache, canvas.blob)
+
+        return self.cache.get(("specimen", canvas.id), open_canvas)
+
+    def revision(self, canvas: Canvas) -> int:
+        with self._strokes.read() as connection:
+            return store.history(connection, canvas).revision
+
+    def painting(self, segmenter: Segmenter, canvas: Canvas) -> Painting:
+        specimen = self.specimen(segmenter, canvas)
+        with self._strokes.read() as connection:
+            key = ("painting", canvas.id, store.history(connection, canvas))
+            return self.cache.get(
+                key, lambda: specimen.paint(store.read_strokes(connection, canvas))
+            )
+
+    def trained(self, segmenter: Segmenter) -> Trained:
+        """On every stroke that has been acknowledged."""
+        recipe = recipe_of(segmenter)
+        with self._strokes.read() as connection:
+            histories = store.histories(connection, segmenter.id)
+        with self._runtime.catalog.read() as connection:
+            painted = [each for each in all_canvases(connection, segmenter) if each.id in histories]
+
+        def train() -> Trained:
+            options = read_options(
+                pb.LearningOptions.FromString(segmenter.learning), LearningOptions
+            )
+            lessons = [
+                lesson
+                for canvas in painted
+                for lesson in lessons_of(
+                    self.specimen(segmenter, canvas), self.painting(segmenter, canvas)
+                )
+            ]
+            if segmenter.blob is not None:
+                imported = self._imported(blob_key(segmenter.owner, BlobKind.MODEL, segmenter.blob))
+                if not lessons and options == imported.options:
+                    return Trained(imported, [imported.learnt])
+                lessons.append(imported.learnt)
+            lessons = bounded(lessons)
+            forests = learn(lessons, recipe, options)
+            return Trained(Model(recipe, options, forests, joined(lessons, recipe)), lessons)
+
+        revisions = tuple((canvas.id, histories[canvas.id]) for canvas in painted)
+        return self.cache.get(("trained", segmenter, revisions), train)
+
+    def prediction(self, segmenter: Segmenter, canvas: Canvas) -> Prediction:
+        # Taken first, so that the model knows every class that is painted here.
+        painting = self.painting(segmenter, canvas)
+        return Prediction(self.trained(segmenter).model, self.specimen(segmenter, canvas), painting)
+
+    def _imported(self, key: str) -> Model:
+        return self.cache.get(("model", key), lambda: Model.read(self._runtime.blobs.path(key)))

@@ -1,0 +1,136 @@
+"""Segmenting many images by a job, and fetching what it made.
+
+The client reads the files, so that any folder works with any server. It sends their checksums
+first, and uploads only those with no results yet, which makes a second run a cheap resume.
+"""
+
+import itertools
+import operator
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from pathwood import wire
+from pathwood.connection import Connection
+from pathwood.errors import InvalidArgument, quote
+from pathwood.inputs import PathLike
+from pathwood.job import Backlog, Job
+from pathwood.segmentation.canvas import save_pieces
+from pathwood.segmentation.files import LocalFile, Uploader, checksum
+from pathwood.segmentation.series import SUFFIX, Images
+from pathwood.v1 import jobs_pb2
+from pathwood.v1 import segmentation_pb2 as pb
+
+_OUTPUTS = wire.enum_names(pb.Output.DESCRIPTOR)
+_CHUNK_IMAGES = 8
+_CHUNK_BYTES = 8 << 20
+
+
+class Batch(Job):
+    def save(self, folder: PathLike) -> list[Path]:
+        """Write the results so far as `<image>_<output>.<format>`, keeping subfolders."""
+        root, written = Path(folder).expanduser(), []
+        stems = _file_stems([each.id for each in self.outcomes()])
+        pieces = self._connection.segmentation.GetBatchResults(
+            pb.GetBatchResultsRequest(job=self.id)
+        )
+        for (image, output, suffix), own in itertools.groupby(
+            pieces, operator.attrgetter("id", "output", "suffix")
+        ):
+            if image in stems:
+                path = root / f"{stems[image]}_{_OUTPUTS[output]}{suffix}"
+                try:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                except OSError as error:
+                    raise InvalidArgument(f"cannot write {quote(path)}: {error.strerror}") from None
+                save_pieces(path, own)
+                written.append(path)
+        return written
+
+
+class Feeder:
+    """Sends a batch its images in small chunks, so that all workers share them."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        segmenter: pb.Segmenter,
+        job: jobs_pb2.Job,
+        progress: Callable[[Job], None] | None,
+    ) -> None:
+        self._connection, self._segmenter = connection, segmenter
+        self._progress = progress or (lambda _: None)
+        self._backlog, self._sent = Backlog(self._progress), 0
+        self.batch = Batch(connection, job)
+
+    def send_items(self, checksums: dict[str, str]) -> None:
+        images = [pb.BatchImage(id=name, checksum=each) for name, each in checksums.items()]
+        for some in wire.slices(images, _CHUNK_IMAGES):
+            self._send(some)
+
+    def send_folder(self, images: Images) -> None:
+        waiting: dict[str, list[LocalFile]] = {}
+        failures = dict(images.failures)
+        for number, (name, paths) in enumerate(images.files.items()):
+            try:
+                waiting[name] = [LocalFile.at(path) for path in paths]
+            except InvalidArgument as error:
+                failures[name] = str(error)
+            size = sum(file.size for files in waiting.values() for file in files)
+            left = len(images.files) - number - 1
+            if size >= _CHUNK_BYTES or len(waiting) >= min(_CHUNK_IMAGES, left // 4):
+                failures |= self._send_files(waiting)
+                waiting = {}
+        failed = [pb.BatchImage(id=name, failure=cause) for name, cause in failures.items()]
+        for some in wire.slices(failed, 500):
+            self._send(some)
+
+    def finish(self) -> Batch:
+        self._send([], last=True)
+        return self.batch
+
+    def _send_files(self, files: dict[str, list[LocalFile]]) -> dict[str, str]:
+        """Gives the cause for each image that could not be sent."""
+        sums = {name: checksum(own) for name, own in files.items()}
+        needed = self._send([pb.BatchImage(id=name, checksum=each) for name, each in sums.items()])
+        self._backlog.wait_for_room(self.batch)
+        uploader, images, failures = Uploader(self._connection, self._segmenter), [], {}
+        for name in needed:
+            try:
+                packed = [uploader.file(each) for each in files[name]]
+                images.append(pb.BatchImage(id=name, checksum=sums[name], files=packed))
+            except InvalidArgument as error:
+                failures[name] = str(error)
+        if images:
+            self._send(images)
+            self._backlog.add(
+                self._sent, sum(file.size for each in images for file in files[each.id])
+            )
+        return failures
+
+    def _send(self, images: Iterable[pb.BatchImage], *, last: bool = False) -> list[str]:
+        request = pb.AddToBatchRequest(job=self.batch.id, images=images, last=last)
+        reply = self._connection.segmentation.AddToBatch(request)
+        self._sent += len(request.images) - len(reply.needed)
+        self.batch = Batch(self._connection, reply.job)
+        self._progress(self.batch)
+        return reply.needed[:]
+
+
+def _file_stems(ids: list[str]) -> dict[str, str]:
+    """Distinct relative paths that cannot leave their folder, also where case does not count."""
+    bare = {each: SUFFIX.sub("", each) for each in ids}
+    shared = Counter(stem.casefold() for stem in bare.values())
+    stems, taken = {}, Counter[str]()
+    for name in sorted(ids):
+        parts = (bare[name] if shared[bare[name].casefold()] == 1 else name).split("/")
+        stem = "/".join(map(_safe_part, parts))
+        taken[stem.casefold()] += 1
+        copies = taken[stem.casefold()]
+        stems[name] = stem if copies == 1 else f"{stem} ({copies})"
+    return stems
+
+
+def _safe_part(part: str) -> str:
+    return re.sub(r'[\\:*?"<>|]|^\.|^$', "_", part)

@@ -1,0 +1,113 @@
+"""Which files of a folder make up each image."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pathwood.errors import InvalidArgument, quote
+from pathwood.folders import IMAGE_SUFFIXES, list_folder
+from pathwood.inputs import PathLike
+from pathwood.segmentation.files import is_dicom
+
+_DICOM_SUFFIXES = frozenset({"", ".dcm", ".dicom", ".ima"})
+_SUFFIXES = IMAGE_SUFFIXES | _DICOM_SUFFIXES | {".btf", ".gz", ".nii", ".npy", ".tf2", ".tf8"}
+_LABEL_ENDING = re.compile(r"[_. -](labels?|masks?|scribbles?|seg|truth|gt)$", re.IGNORECASE)
+SUFFIX = re.compile(r"(\.ome|\.nii(?=\.gz))?\.\w+$", re.IGNORECASE)
+"""Finds a name's whole suffix, such as ".nii.gz"."""
+
+
+@dataclass
+class Images:
+    """By id: a path within the folder."""
+
+    files: dict[str, list[Path]] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+
+
+def find_images(
+    folder: PathLike, channels: Sequence[str] = (), exclude: PathLike | None = None
+) -> Images:
+    """A DICOM series is one image. So are files whose names differ only in one of `channels`."""
+    if (root := Path(folder).expanduser()).is_file():
+        return Images({root.name: [root]})
+    listing = list_folder(folder, suffixes=_SUFFIXES)
+    if exclude and listing.root in (passed_over := Path(exclude).expanduser().resolve()).parents:
+        listing.images = {k: v for k, v in listing.images.items() if passed_over not in v.parents}
+    if not listing.images and not listing.failures:
+        raise InvalidArgument(f"folder {quote(os.fspath(folder))} holds no images; check the path")
+    found, series = Images(failures=listing.failures), dict[tuple[Path, str], list[str]]()
+    for name, path in listing.images.items():
+        if path.suffix.lower() in _DICOM_SUFFIXES and (uid := _series_of(path)):
+            series.setdefault((path.parent, uid), []).append(name)
+        elif path.name != "DICOMDIR":
+            found.files[name] = [path]
+    folders = [parent for parent, _ in series]
+    for (parent, _), names in series.items():
+        whole_folder = len(names) > 1 and folders.count(parent) == 1
+        name = (names[0].rpartition("/")[0] or parent.name) if whole_folder else names[0]
+        found.files[names[0] if name in found.files else name] = [
+            listing.images[each] for each in names
+        ]
+    return _join_channels(found, channels) if channels else found
+
+
+def labelled_images(
+    images: Path, labels: Path, channels: Sequence[str] = ()
+) -> dict[str, tuple[list[Path], Path]]:
+    """By id, each image that has a label file of its name, or of that and "_labels" or the like."""
+    found, label_files = find_images(images, channels, labels), find_images(labels)
+    by_stem: dict[str, list[str]] = {}
+    for name in found.files:
+        by_stem.setdefault(SUFFIX.sub("", name), []).append(name)
+    pairs = {}
+    for name, paths in label_files.files.items():
+        stem = SUFFIX.sub("", name)
+        if images == labels and not _LABEL_ENDING.search(stem):
+            continue
+        stems = [stem] * (images != labels) + [_LABEL_ENDING.sub("", stem)]
+        matches = next((by_stem[each] for each in stems if each in by_stem), [])
+        if labels.is_file() and len(found.files) == 1:
+            matches = list(found.files)
+        if len(matches) != 1 or matches[0] in pairs:
+            cause = next(iter(found.failures.values()), "name each label file after one image")
+            raise InvalidArgument(
+                f"label file {quote(name)} has no image of its own in {quote(images)}; {cause}"
+            )
+        pairs[matches[0]] = found.files[matches[0]], paths[0]
+    if not pairs:
+        raise InvalidArgument(
+            f'{quote(labels)} holds no label files; name them like "a_labels.tif"'
+        )
+    return pairs
+
+
+def _series_of(path: Path) -> str:
+    import pydicom
+
+    try:
+        header = (
+            pydicom.dcmread(path, specific_tags=["SeriesInstanceUID"]) if is_dicom(path) else None
+        )
+    except Exception:  # The server will name what is wrong with it.
+        return ""
+    return str(header.get("SeriesInstanceUID", "")) if header else ""
+
+
+def _join_channels(single: Images, channels: Sequence[str]) -> Images:
+    joined, parts = Images(failures=single.failures), dict[str, dict[str, Path]]()
+    for name, paths in single.files.items():
+        if marker := max((each for each in channels if each in name), key=len, default=""):
+            before, _, after = name.rpartition(marker)
+            parts.setdefault(before + after, {})[marker] = paths[0]
+        else:
+            joined.failures[name] = (
+                f"file {quote(name)} has none of {', '.join(channels)} in its name"
+            )
+    for name, own in parts.items():
+        if missing := [each for each in channels if each not in own]:
+            joined.failures[name] = f"image {quote(name)} has no file for the channel {missing[0]}"
+        else:
+            joined.files[name] = [own[each] for each in channels]
+    return joined

@@ -58,10 +58,10 @@ wheel: .venv/installed
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
 
 BENCHMARKS := feedback qdrant_check encoders siglip2_agreement harmonic_paper opf_paper ingest \
-	tags_quality tags_service predicted_keywords regions
+	tags_quality tags_service predicted_keywords segmentation segmentation_scale regions
 
 bench: .venv/peers
 	$(if $(DATA),,$(error Give the data folder as DATA=folder; docs/results/README.md has its layout))
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 	$(BIN)/python benchmarks/regions.py "$(DATA)" --covered
-	for name in opf_speed tags_speed; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in opf_speed tags_speed forest; do $(BIN)/python benchmarks/$$name.py || exit; done

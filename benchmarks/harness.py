@@ -8,12 +8,15 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import psutil
 from scipy import stats
 
 import pathwood
@@ -92,6 +95,22 @@ def serving(work: Path) -> Iterator[Server]:
                 yield Server(client, ready[1], process.pid)
         finally:
             process.terminate()
+
+
+@contextmanager
+def fresh_server() -> Iterator[Server]:
+    with tempfile.TemporaryDirectory() as work, serving(Path(work)) as server:
+        # The worker's start would take a core from whatever is timed first.
+        [worker] = psutil.Process(server.pid).children()
+        while worker.cpu_percent(1) > 10:
+            pass
+        yield server
+
+
+def timed(work: Callable, *arguments: object) -> tuple[float, object]:
+    started = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - started, result
 
 
 def peak_megabytes(pid: int) -> float:

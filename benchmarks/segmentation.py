@@ -3,18 +3,16 @@
 import multiprocessing
 import os
 import statistics
-import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import nibabel
 import numpy as np
 import psutil
-from harness import Server, make_parser, peak_megabytes, print_table, serving
+from harness import fresh_server, make_parser, peak_megabytes, print_table, timed
 from PIL import Image
 from skimage.feature import multiscale_basic_features
 from sklearn.ensemble import RandomForestClassifier
@@ -24,22 +22,6 @@ CORES = len(os.sched_getaffinity(0))
 
 def dice(found: np.ndarray, truth: np.ndarray) -> float:
     return float(2 * (found & truth).sum() / (found.sum() + truth.sum()))
-
-
-def timed(work: Callable, *arguments: object) -> tuple[float, object]:
-    started = time.perf_counter()
-    result = work(*arguments)
-    return time.perf_counter() - started, result
-
-
-@contextmanager
-def fresh_server() -> Iterator[Server]:
-    with tempfile.TemporaryDirectory() as work, serving(Path(work)) as server:
-        # The worker's start would take a core from whatever is timed first.
-        [worker] = psutil.Process(server.pid).children()
-        while worker.cpu_percent(1) > 10:
-            pass
-        yield server
 
 
 def peer_forest() -> RandomForestClassifier:
@@ -149,18 +131,30 @@ def photos(data: Path) -> None:
         halves = [float(np.mean(each)) for each in (scores, scores[::2], scores[1::2])]
         return [name, density, *halves, f"{1000 * statistics.median(times):.0f} ms"]
 
-    methods = {"Object mode": ours("object"), "Texture mode": ours("texture"), "cv2.grabCut": grab_cut}
+    methods = {
+        "Object mode": ours("object"),
+        "Texture mode": ours("texture"),
+        "cv2.grabCut": grab_cut,
+    }
     with fresh_server() as server:
         print_table(
             "Mean IoU on the GrabCut photos",
             ["Method", "Strokes", "All", "Even", "Odd", "First mask"],
-            (row(*method, kind) for kind in ("scribbles", "scribbles2") for method in methods.items()),
+            (
+                row(*method, kind)
+                for kind in ("scribbles", "scribbles2")
+                for method in methods.items()
+            ),
         )
 
 
 def volumes(data: Path) -> None:
     files = sorted((data / "hippocampus/images").iterdir())
-    truths = [np.asarray(nibabel.load(data / "hippocampus/truth" / file.name).dataobj).astype(np.uint8) + 1 for file in files]
+    truths = [
+        np.asarray(nibabel.load(data / "hippocampus/truth" / file.name).dataobj).astype(np.uint8)
+        + 1
+        for file in files
+    ]
 
     def sampled(share: float | None) -> list[np.ndarray]:
         random, taught = np.random.default_rng(0), []
@@ -170,7 +164,12 @@ def volumes(data: Path) -> None:
             else:
                 inside = round(5000 * share)
                 pools = ((truth == 1, 5000 - inside), (truth > 1, inside))
-                chosen = np.concatenate([random.choice(np.flatnonzero(pool), count, replace=False) for pool, count in pools])
+                chosen = np.concatenate(
+                    [
+                        random.choice(np.flatnonzero(pool), count, replace=False)
+                        for pool, count in pools
+                    ]
+                )
             taught.append(np.zeros(truth.shape, np.uint8))
             taught[-1].flat[chosen] = truth.flat[chosen]
         return taught
@@ -179,12 +178,19 @@ def volumes(data: Path) -> None:
         def features(file: Path) -> np.ndarray:
             volume = nibabel.load(file).get_fdata(dtype=np.float32)
             low, high = np.percentile(volume, (1, 99))
-            return multiscale_basic_features(((volume - low) / (high - low)).astype(np.float32), workers=CORES)
+            return multiscale_basic_features(
+                ((volume - low) / (high - low)).astype(np.float32), workers=CORES
+            )
 
         samples = [features(file)[labels > 0] for file, labels in zip(files, taught, strict=False)]
-        forest = peer_forest().fit(np.concatenate(samples), np.concatenate([each[each > 0] for each in taught]))
+        forest = peer_forest().fit(
+            np.concatenate(samples), np.concatenate([each[each > 0] for each in taught])
+        )
         described = map(features, files[10:])
-        return [forest.predict(each.reshape(-1, each.shape[-1])).reshape(each.shape[:-1]) for each in described]
+        return [
+            forest.predict(each.reshape(-1, each.shape[-1])).reshape(each.shape[:-1])
+            for each in described
+        ]
 
     def ours(**options: object) -> Callable:
         def segment(taught: list[np.ndarray]) -> list[np.ndarray]:
@@ -209,7 +215,9 @@ def volumes(data: Path) -> None:
         for share in (None, 0.2, 0.5):
             seconds, masks = timed(methods[name], sampled(share))
             pairs = zip(masks, truths[10:], strict=True)
-            score = np.mean([dice(mask == part, truth == part) for mask, truth in pairs for part in (2, 3)])
+            score = np.mean(
+                [dice(mask == part, truth == part) for mask, truth in pairs for part in (2, 3)]
+            )
             cells.append(f"{score:.3f} in {seconds:.1f} s")
         return cells
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -30,17 +30,21 @@ def tile(features: Iterable[Codes], count: int, shape: tuple[int, ...]) -> Codes
     """From `count` images of (Z, Y, X) to (Z, rows of tiles, columns of tiles, count, LANES)."""
     depth, height, width = shape
     rows, columns = -(-height // SIDE), -(-width // SIDE)
-    # A tile's row is one word, which makes this an eighth as many copies.
-    words = np.empty((depth, rows, columns, count, SIDE), np.uint64)
-    padded = np.empty((depth, rows * SIDE, columns * SIDE), np.uint8)
-    by_tile = padded.view(np.uint64).reshape(depth, rows, SIDE, columns).transpose(0, 1, 3, 2)
+    tiles = np.empty((depth, rows, columns, count, LANES), np.uint8)
     for number, image in zip(range(count), features, strict=True):
-        # Copies of the edge take the same paths as it, so they cost nothing to classify.
-        padded[:, :height, :width] = image
-        padded[:, :height, width:] = image[:, :, -1:]
-        padded[:, height:] = padded[:, height - 1 : height]
-        words[:, :, :, number] = by_tile
-    return words.view(np.uint8)
+        if height % SIDE or width % SIDE:
+            # Copies of the edge take the same paths as it, so they cost nothing to classify.
+            image = np.pad(image, ((0, 0), (0, -height % SIDE), (0, -width % SIDE)), "edge")
+        _place(np.ascontiguousarray(image).view(np.uint64), tiles.view(np.uint64), number)
+    return tiles
+
+
+@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+def _place(image: NDArray[np.uint64], tiles: NDArray[np.uint64], feature: int) -> None:
+    """A tile's row is one word."""
+    for z, row, column in np.ndindex(tiles.shape[:3]):
+        for line in range(SIDE):
+            tiles[z, row, column, feature, line] = image[z, row * SIDE + line, column]
 
 
 def untile(tiles: Codes) -> Codes:

@@ -4,6 +4,7 @@ Grids are anchored at the image's corner, and every pixel is summed in the same 
 an image gets the very bits that it has in the whole, which OpenCV's float filters do not give.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,9 @@ Image = NDArray[np.float32]
 
 # Below this many cells for each sigma, differences and interpolation lose detail.
 _FINEST_SIGMA = 1.4
+# A grid overhangs the far border by up to a cell, which distorts an image of only a few.
+_FEWEST_CELLS = 16
+_REMEMBERED_SCALES = 1024
 _NEGLIGIBLE_SIGMA = 0.3
 _RADIUS_IN_SIGMAS = 3
 _CACHED_VALUES = 2048
@@ -30,15 +34,23 @@ class Scale(NamedTuple):
     """How much an image is smoothed along Z, Y and X, in pixels."""
 
     sigmas: tuple[float, ...] = (0, 0, 0)
+    lengths: tuple[int, ...] = (1, 1, 1)
+    """Of the image."""
 
     @property
+    @functools.lru_cache(_REMEMBERED_SCALES)
     def steps(self) -> tuple[int, ...]:
         """The pixels in a cell of the grid that holds such an image."""
-        return tuple(2 ** int(math.log2(max(1, each / _FINEST_SIGMA))) for each in self.sigmas)
+        widest = (
+            min(sigma / _FINEST_SIGMA, length / _FEWEST_CELLS)
+            for sigma, length in zip(*self, strict=True)
+        )
+        return tuple(2 ** int(math.log2(max(1, each))) for each in widest)
 
     def times(self, factor: float) -> "Scale":
-        return Scale(tuple(factor * each for each in self.sigmas))
+        return self._replace(sigmas=tuple(factor * each for each in self.sigmas))
 
+    @functools.lru_cache(_REMEMBERED_SCALES)
     def kernels_from(self, finer: "Scale") -> list[Image]:
         """For each axis, what is left to smooth after averaging onto this grid."""
         kernels = []

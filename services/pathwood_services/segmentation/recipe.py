@@ -157,7 +157,7 @@ class Recipe:
                 "correct the spacing or the scales"
             )
         sigmas[:, 0] *= self.dimensions == 3
-        return [Scale(tuple(each)) for each in sigmas.tolist()]
+        return [Scale(tuple(each), geometry.shape[1:4]) for each in sigmas.tolist()]
 
     def stretches(self, raster: Raster, frame: int) -> list[Stretch]:
         """Of each channel."""

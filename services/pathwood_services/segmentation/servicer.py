@@ -52,6 +52,7 @@ class SegmentationServicer(Servicer):
         ]
 
     def close(self) -> None:
+        self._workshop.close()
         self._strokes.close()
 
     def create_segmenter(self, request: pb.CreateSegmenterRequest) -> pb.Segmenter:
@@ -94,9 +95,11 @@ class SegmentationServicer(Servicer):
         with request_files(self.runtime, segmenter.owner) as files:
             raster = files.image(request.image.files, request.image.layout)
             new = records.NewCanvas(self.runtime, segmenter, request.canvas, raster)
-            return self._catalog.write_once(
+            added = self._catalog.write_once(
                 request, pb.Canvas, lambda connection: self._describe(new.commit(connection))
             )
+        self._workshop.look_ahead(*self._canvas(segmenter.name, added.name))
+        return added
 
     def get_canvas(self, request: pb.GetCanvasRequest) -> pb.Canvas:
         return self._describe(self._canvas(request.segmenter, request.canvas)[1])

@@ -5,8 +5,12 @@ rebuild it, and none can answer from a stale one.
 """
 
 import functools
+import itertools
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+
+import numpy as np
 
 from pathwood.errors import FailedPrecondition, quote
 from pathwood.v1 import segmentation_pb2 as pb
@@ -33,6 +37,8 @@ from pathwood_services.segmentation.painting import Painting
 from pathwood_services.segmentation.prediction import Prediction
 from pathwood_services.segmentation.recipe import Recipe
 from pathwood_services.segmentation.specimen import Specimen
+
+_BLOCKS_AHEAD = 9
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,28 @@ class Workshop:
     def __init__(self, runtime: Runtime, strokes: Database) -> None:
         self._runtime, self._strokes = runtime, strokes
         self.cache = Cache(runtime.settings.segment_cache_bytes)
+        self._idle_time = ThreadPoolExecutor(1, "segmentation-ahead")
+        self._newest_canvas = 0
+
+    def close(self) -> None:
+        self._newest_canvas = 0
+        self._idle_time.shutdown(cancel_futures=True)
+
+    def look_ahead(self, segmenter: Segmenter, canvas: Canvas) -> None:
+        """Compute a new canvas's first features while its user is still choosing a brush."""
+        self._newest_canvas = canvas.id
+
+        def prepare() -> None:
+            specimen, nowhere = self.specimen(segmenter, canvas), (np.empty(0, np.intp),) * 3
+            blocks = list(
+                itertools.islice(specimen.bounds.blocks(specimen.block_shape), _BLOCKS_AHEAD + 1)
+            )
+            # In a larger image there is no telling where the first stroke will be.
+            for block in blocks if len(blocks) <= _BLOCKS_AHEAD else ():
+                if self._newest_canvas == canvas.id:
+                    specimen.samples(0, block, nowhere)
+
+        self._idle_time.submit(prepare)
 
     def specimen(self, segmenter: Segmenter, canvas: Canvas) -> Specimen:
         def open_canvas() -> Specimen:

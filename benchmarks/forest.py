@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.preprocessing import QuantileTransformer
 
-from pathwood_services.segmentation.forest import Criterion, Forest, ForestOptions
+from pathwood_services.segmentation.trees.forest import Criterion, Forest, ForestOptions
 
 OURS = {
     "The defaults (32 trees)": ForestOptions(),

@@ -11,10 +11,10 @@ from scipy.sparse import csgraph
 
 from pathwood.errors import FailedPrecondition, InvalidArgument
 from pathwood_learning.arrays import Indices
-from pathwood_services.segmentation.forest import Bags
-from pathwood_services.segmentation.lanes import Codes
 from pathwood_services.segmentation.lessons import Lesson, joined, learn, select
 from pathwood_services.segmentation.model import Model
+from pathwood_services.segmentation.trees.forest import Bags
+from pathwood_services.segmentation.trees.lanes import Codes
 
 _FOLDS = 5
 _CELL = 2

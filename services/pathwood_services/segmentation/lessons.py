@@ -10,12 +10,12 @@ import numpy as np
 from pathwood.errors import FailedPrecondition
 from pathwood_learning.arrays import Indices, Mask
 from pathwood_services.segmentation.cores import in_parallel
-from pathwood_services.segmentation.forest import Forest, ForestOptions
-from pathwood_services.segmentation.lanes import MISSING, Codes
 from pathwood_services.segmentation.painting import Painting
 from pathwood_services.segmentation.recipe import Recipe
 from pathwood_services.segmentation.specimen import Forests, Positions, Specimen
 from pathwood_services.segmentation.texture_mode import TextureSpecimen, context_names
+from pathwood_services.segmentation.trees.forest import Forest, ForestOptions
+from pathwood_services.segmentation.trees.lanes import MISSING, Codes
 from pathwood_services.segmentation.windows import Window
 
 _SAMPLES_IN_A_BLOCK = 20_000

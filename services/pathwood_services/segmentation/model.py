@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from pathwood.errors import InvalidArgument
 from pathwood_runtime.imaging.reading import Raster
 from pathwood_services.segmentation.cache import Cache
-from pathwood_services.segmentation.forest import Criterion, Forest
-from pathwood_services.segmentation.lanes import Codes
 from pathwood_services.segmentation.lessons import LearningOptions, Lesson
 from pathwood_services.segmentation.object_mode import ObjectSpecimen
 from pathwood_services.segmentation.recipe import Mode, Recipe
 from pathwood_services.segmentation.specimen import Forests, Specimen
 from pathwood_services.segmentation.texture_mode import TextureSpecimen, context_names
+from pathwood_services.segmentation.trees.forest import Criterion, Forest
+from pathwood_services.segmentation.trees.lanes import Codes
 
 FORMAT = 1
 """It covers the meaning of every feature's code, as well as the layout of the file."""

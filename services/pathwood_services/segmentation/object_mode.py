@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 from pathwood import wire
-from pathwood_services.segmentation import lanes
-from pathwood_services.segmentation.forest import Forest
-from pathwood_services.segmentation.lanes import Codes
+from pathwood_services.segmentation.filters.pyramid import enlarge
 from pathwood_services.segmentation.painting import Painting
-from pathwood_services.segmentation.pyramid import enlarge
-from pathwood_services.segmentation.scene import Scene
+from pathwood_services.segmentation.photo.scene import Scene
 from pathwood_services.segmentation.specimen import Forests, Positions, Specimen, Verdict
+from pathwood_services.segmentation.trees import lanes
+from pathwood_services.segmentation.trees.forest import Forest
+from pathwood_services.segmentation.trees.lanes import Codes
 from pathwood_services.segmentation.windows import Window
 
 _WORKING_PIXELS = 1_100_000

@@ -17,9 +17,11 @@ from pathwood_runtime.imaging import writing
 from pathwood_runtime.imaging.disk_array import DiskArray
 from pathwood_runtime.imaging.geometry import Geometry
 from pathwood_runtime.settings import Settings
-from pathwood_services.segmentation import coco, overlay
 from pathwood_services.segmentation.model import Model
-from pathwood_services.segmentation.objects import Objects, find_objects, measure
+from pathwood_services.segmentation.objects import coco, overlay
+from pathwood_services.segmentation.objects.finding import find_objects
+from pathwood_services.segmentation.objects.masks import Objects
+from pathwood_services.segmentation.objects.measuring import measure
 from pathwood_services.segmentation.prediction import CERTAIN, Piece, Prediction
 
 Output: TypeAlias = pb.Output.ValueType

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from pathwood_services.segmentation.cache import Cache
-from pathwood_services.segmentation.lanes import Codes
+from pathwood_services.segmentation.trees.lanes import Codes
 from pathwood_services.segmentation.windows import Window
 
 _DAB_SHAPE = (16, 1024, 1024)

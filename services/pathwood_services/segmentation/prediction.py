@@ -13,11 +13,11 @@ import numpy as np
 from pathwood_runtime.imaging.reading import Raster
 from pathwood_services.segmentation.cache import Cache
 from pathwood_services.segmentation.cores import in_parallel
-from pathwood_services.segmentation.lanes import Codes
 from pathwood_services.segmentation.model import Model, make_specimen
-from pathwood_services.segmentation.objects import remove_small
+from pathwood_services.segmentation.objects.cleaning import remove_small
 from pathwood_services.segmentation.painting import Painting
 from pathwood_services.segmentation.specimen import Specimen
+from pathwood_services.segmentation.trees.lanes import Codes
 from pathwood_services.segmentation.windows import Window
 
 CERTAIN = 255

@@ -13,16 +13,16 @@ import numpy as np
 from pathwood.errors import InvalidArgument
 from pathwood_runtime.imaging.geometry import METRES, Geometry
 from pathwood_runtime.imaging.reading import Raster
-from pathwood_services.segmentation import scene
-from pathwood_services.segmentation.intensity import (
+from pathwood_services.segmentation.filters.intensity import (
     Levels,
     Normalisation,
     RangeMismatch,
     Stretch,
     choose_stretch,
 )
-from pathwood_services.segmentation.pyramid import Scale
-from pathwood_services.segmentation.texture import texture_names
+from pathwood_services.segmentation.filters.pyramid import Scale
+from pathwood_services.segmentation.filters.texture import texture_names
+from pathwood_services.segmentation.photo import scene
 
 _DEFAULT_SIGMAS = (0.5, 1, 2, 4, 8, 16)
 _MOST_SCALES = 12

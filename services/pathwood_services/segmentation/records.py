@@ -19,7 +19,7 @@ from pathwood_runtime.options import read_options
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.segmentation.cache import Cache
 from pathwood_services.segmentation.files import UNOWNED, request_files
-from pathwood_services.segmentation.intensity import Normalisation
+from pathwood_services.segmentation.filters.intensity import Normalisation
 from pathwood_services.segmentation.lessons import LearningOptions
 from pathwood_services.segmentation.messages import pack_options
 from pathwood_services.segmentation.model import Model, make_specimen

@@ -24,10 +24,10 @@ from pathwood_runtime.servicer import HOURLY, Chore, Servicer
 from pathwood_services.segmentation import assessment, messages, outputs, records, store, tasks
 from pathwood_services.segmentation.brushes import read_region, read_stroke
 from pathwood_services.segmentation.files import UNOWNED, request_files
-from pathwood_services.segmentation.lanes import Codes
 from pathwood_services.segmentation.model import Model
 from pathwood_services.segmentation.painting import Stroke
 from pathwood_services.segmentation.prediction import Prediction
+from pathwood_services.segmentation.trees.lanes import Codes
 from pathwood_services.segmentation.warm_up import warm_up
 from pathwood_services.segmentation.workshop import Workshop
 

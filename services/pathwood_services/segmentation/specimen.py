@@ -11,12 +11,12 @@ import numpy as np
 from pathwood_learning.arrays import Indices
 from pathwood_runtime.imaging.reading import Raster
 from pathwood_services.segmentation.cache import Cache
-from pathwood_services.segmentation.forest import Forest
-from pathwood_services.segmentation.intensity import FILL_REACH, Stretch, fill_gaps
-from pathwood_services.segmentation.lanes import MISSING, Codes
+from pathwood_services.segmentation.filters.intensity import FILL_REACH, Stretch, fill_gaps
+from pathwood_services.segmentation.filters.pyramid import Image, Level
 from pathwood_services.segmentation.painting import Painting, Stroke
-from pathwood_services.segmentation.pyramid import Image, Level
 from pathwood_services.segmentation.recipe import Recipe
+from pathwood_services.segmentation.trees.forest import Forest
+from pathwood_services.segmentation.trees.lanes import MISSING, Codes
 from pathwood_services.segmentation.windows import Window
 
 Forests = tuple[Forest, ...]

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from pathwood_runtime.imaging.reading import Raster
-from pathwood_services.segmentation import lanes
 from pathwood_services.segmentation.cache import Cache
-from pathwood_services.segmentation.forest import Forest
-from pathwood_services.segmentation.lanes import MISSING, SIDE, Codes
+from pathwood_services.segmentation.filters.pyramid import Level
+from pathwood_services.segmentation.filters.texture import texture_features, texture_names
 from pathwood_services.segmentation.painting import Painting
-from pathwood_services.segmentation.pyramid import Level
 from pathwood_services.segmentation.recipe import Recipe
 from pathwood_services.segmentation.specimen import Forests, Positions, Specimen, Verdict
-from pathwood_services.segmentation.texture import texture_features, texture_names
+from pathwood_services.segmentation.trees import lanes
+from pathwood_services.segmentation.trees.forest import Forest
+from pathwood_services.segmentation.trees.lanes import MISSING, SIDE, Codes
 from pathwood_services.segmentation.windows import Window
 
 

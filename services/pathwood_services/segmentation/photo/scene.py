@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from pathwood_learning.arrays import Indices, Mask, Matrix
-from pathwood_services.segmentation.appearance import (
+from pathwood_services.segmentation.photo.appearance import (
     Planes,
     describe,
     feature_names,
@@ -19,10 +19,10 @@ from pathwood_services.segmentation.appearance import (
     roughness,
     split_channels,
 )
-from pathwood_services.segmentation.cuts import FORBIDDEN, cheapest_labels
-from pathwood_services.segmentation.geodesic import absorb_strays, remoteness
-from pathwood_services.segmentation.smoothing import EdgeAwareBlur
-from pathwood_services.segmentation.superpixels import Superpixels
+from pathwood_services.segmentation.photo.cuts import FORBIDDEN, cheapest_labels
+from pathwood_services.segmentation.photo.geodesic import absorb_strays, remoteness
+from pathwood_services.segmentation.photo.smoothing import EdgeAwareBlur
+from pathwood_services.segmentation.photo.superpixels import Superpixels
 
 __all__ = ["Scene", "feature_names"]
 

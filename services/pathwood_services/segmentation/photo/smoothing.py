@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 
 from pathwood_learning.arrays import Matrix
-from pathwood_services.segmentation.appearance import Planes
+from pathwood_services.segmentation.photo.appearance import Planes
 
 _ROUNDS = 2
 

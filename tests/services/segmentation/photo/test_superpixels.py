@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from pathwood_services.segmentation.superpixels import Superpixels
+from pathwood_services.segmentation.photo.superpixels import Superpixels
 
 
 def test_means_and_borders_equal_a_count_of_the_pixels():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pathwood_services.segmentation.smoothing import EdgeAwareBlur
+from pathwood_services.segmentation.photo.smoothing import EdgeAwareBlur
 
 
 def test_on_a_flat_guide_it_spreads_a_point_by_the_radius():

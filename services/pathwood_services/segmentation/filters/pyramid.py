@@ -15,7 +15,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from pathwood_services.segmentation.lanes import Codes
+from pathwood_services.segmentation.trees.lanes import Codes
 from pathwood_services.segmentation.windows import Window
 
 Image = NDArray[np.float32]
@@ -24,6 +24,7 @@ Image = NDArray[np.float32]
 _FINEST_SIGMA = 1.4
 # A grid overhangs the far border by up to a cell, which distorts an image of only a few.
 _FEWEST_CELLS = 16
+# A scale is a few numbers, so remembering some holds on to nothing large.
 _REMEMBERED_SCALES = 1024
 _NEGLIGIBLE_SIGMA = 0.3
 _RADIUS_IN_SIGMAS = 3
@@ -38,7 +39,7 @@ class Scale(NamedTuple):
     """Of the image."""
 
     @property
-    @functools.lru_cache(_REMEMBERED_SCALES)
+    @functools.lru_cache(_REMEMBERED_SCALES)  # noqa: B019
     def steps(self) -> tuple[int, ...]:
         """The pixels in a cell of the grid that holds such an image."""
         widest = (
@@ -50,7 +51,7 @@ class Scale(NamedTuple):
     def times(self, factor: float) -> "Scale":
         return self._replace(sigmas=tuple(factor * each for each in self.sigmas))
 
-    @functools.lru_cache(_REMEMBERED_SCALES)
+    @functools.lru_cache(_REMEMBERED_SCALES)  # noqa: B019
     def kernels_from(self, finer: "Scale") -> list[Image]:
         """For each axis, what is left to smooth after averaging onto this grid."""
         kernels = []

@@ -18,10 +18,10 @@ from scipy import special
 
 from pathwood_learning.arrays import Indices
 from pathwood_services.segmentation.cores import core_count, in_parallel
-from pathwood_services.segmentation.growing import SPLIT, Counts, grow_tree
-from pathwood_services.segmentation.lanes import LANES, Codes, pack_samples
-from pathwood_services.segmentation.neighbourhood import trusted_samples
-from pathwood_services.segmentation.walk import walk
+from pathwood_services.segmentation.trees.growing import SPLIT, Counts, grow_tree
+from pathwood_services.segmentation.trees.lanes import LANES, Codes, pack_samples
+from pathwood_services.segmentation.trees.neighbourhood import trusted_samples
+from pathwood_services.segmentation.trees.walk import walk
 
 MAX_TREES = 1000
 # Votes are counted in 16 bits.

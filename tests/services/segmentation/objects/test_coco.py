@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pycocotools import mask as rle
 
-from pathwood_services.segmentation.coco import annotations
+from pathwood_services.segmentation.objects.coco import annotations
 
 
 @pytest.mark.filterwarnings("ignore:__array__:DeprecationWarning")

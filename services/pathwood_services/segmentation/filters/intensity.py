@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pathwood_services.segmentation.pyramid import Image, blur, gaussian
+from pathwood_services.segmentation.filters.pyramid import Image, blur, gaussian
 
 FILL_REACH = 6
 """How many pixels away `fill_gaps` looks."""

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from pathwood_services.segmentation.lanes import Codes
-from pathwood_services.segmentation.pyramid import Image
+from pathwood_services.segmentation.filters.pyramid import Image
+from pathwood_services.segmentation.trees.lanes import Codes
 
 # The derivative that gets half of the codes. None is ever clipped.
 _TYPICAL = np.float32(0.05)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from pathwood_learning.arrays import Indices, Mask, Matrix, Vector
-from pathwood_services.segmentation.superpixels import Superpixels
+from pathwood_services.segmentation.photo.superpixels import Superpixels
 
 # Distances are in steps across a border of average contrast.
 _TOUCHING = 0.02

@@ -5,8 +5,10 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 from skimage.measure import label, regionprops
 
-from pathwood_services.segmentation import objects
-from pathwood_services.segmentation.objects import find_objects, measure, remove_small
+from pathwood_services.segmentation.objects import masks
+from pathwood_services.segmentation.objects.cleaning import remove_small
+from pathwood_services.segmentation.objects.finding import find_objects
+from pathwood_services.segmentation.objects.measuring import measure
 
 UNIT = (1.0, 1.0, 1.0)
 NOISY_GRIDS = [((1, 40, 50), (9.0, 0.5, 0.8)), ((9, 14, 16), (2.5, 0.5, 0.8))]
@@ -20,7 +22,7 @@ GRIDS = [
 
 @pytest.fixture
 def small_slabs(monkeypatch):
-    monkeypatch.setattr(objects, "SLAB_PIXELS", 120)
+    monkeypatch.setattr(masks, "SLAB_PIXELS", 120)
 
 
 def patches(shape):
@@ -148,7 +150,7 @@ def test_measurements_match_regionprops(shape, spacing):
     image = np.random.default_rng(3).integers(0, 65536, (*shape, 2), np.uint16)
 
     def read(window):
-        assert image[window][..., 0].size <= objects.SLAB_PIXELS
+        assert image[window][..., 0].size <= masks.SLAB_PIXELS
         return image[window]
 
     table = measure(found, read, spacing)

@@ -13,7 +13,7 @@ from scipy import sparse
 from skimage.segmentation import slic
 
 from pathwood_learning.arrays import Indices, Matrix, SparseMatrix, Vector
-from pathwood_services.segmentation.appearance import Planes
+from pathwood_services.segmentation.photo.appearance import Planes
 
 _WANTED = 4000
 _COMPACTNESS = 0.1

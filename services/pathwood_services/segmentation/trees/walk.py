@@ -11,7 +11,7 @@ from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from pathwood_services.segmentation.lanes import LANES, Codes, add_where, at_most
+from pathwood_services.segmentation.trees.lanes import LANES, Codes, add_where, at_most
 
 Votes = NDArray[np.uint16]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pathwood_services.segmentation.overlay import PALETTE, cut_out, overlay, to_display
+from pathwood_services.segmentation.objects.overlay import PALETTE, cut_out, overlay, to_display
 
 pytestmark = pytest.mark.filterwarnings("error")
 

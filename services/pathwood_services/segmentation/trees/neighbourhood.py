@@ -7,7 +7,7 @@ import faiss
 import numpy as np
 
 from pathwood_learning.arrays import Mask
-from pathwood_services.segmentation.lanes import Codes
+from pathwood_services.segmentation.trees.lanes import Codes
 
 _NEIGHBOURS = 3
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
 from pathwood_learning.arrays import Indices, Mask, Matrix, Vector
-from pathwood_services.segmentation.superpixels import Superpixels
+from pathwood_services.segmentation.photo.superpixels import Superpixels
 
 FORBIDDEN = 1e4
 """A cost that no saving on borders makes up for."""

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from pathwood_services.segmentation.cores import in_parallel
-from pathwood_services.segmentation.derivatives import (
+from pathwood_services.segmentation.filters.derivatives import (
     Derivatives,
     eigenvalue_codes,
     intensity_codes,
     length_codes,
 )
-from pathwood_services.segmentation.lanes import Codes
-from pathwood_services.segmentation.pyramid import Level, Scale, enlarge
+from pathwood_services.segmentation.filters.pyramid import Level, Scale, enlarge
+from pathwood_services.segmentation.trees.lanes import Codes
 from pathwood_services.segmentation.windows import Window
 
 Source = Callable[[tuple[int, ...], Window], Level]

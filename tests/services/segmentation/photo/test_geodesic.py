@@ -1,7 +1,11 @@
 import numpy as np
 
-from pathwood_services.segmentation.geodesic import absorb_strays, geodesic_distances, remoteness
-from pathwood_services.segmentation.superpixels import Superpixels
+from pathwood_services.segmentation.photo.geodesic import (
+    absorb_strays,
+    geodesic_distances,
+    remoteness,
+)
+from pathwood_services.segmentation.photo.superpixels import Superpixels
 
 
 def grid(height, width):

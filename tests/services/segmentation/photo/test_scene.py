@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from pathwood_services.segmentation.scene import Scene, feature_names
+from pathwood_services.segmentation.photo.scene import Scene, feature_names
 
 SHAPE = (160, 240)
 ROWS, COLUMNS = np.indices(SHAPE)

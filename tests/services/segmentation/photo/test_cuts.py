@@ -3,8 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from pathwood_services.segmentation.cuts import cheapest_labels
-from pathwood_services.segmentation.superpixels import Superpixels
+from pathwood_services.segmentation.photo.cuts import cheapest_labels
+from pathwood_services.segmentation.photo.superpixels import Superpixels
 
 GRID = Superpixels.of(np.zeros((1, 3, 3), np.float32))
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pathwood_services.segmentation.appearance import (
+from pathwood_services.segmentation.photo.appearance import (
     describe,
     feature_names,
     make_guide,

@@ -11,7 +11,7 @@ from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from pathwood_services.segmentation.lanes import LANES, MISSING, Codes, at_most
+from pathwood_services.segmentation.trees.lanes import LANES, MISSING, Codes, at_most
 
 SPLIT = np.dtype(
     [("left", "<i4"), ("right", "<i4"), ("feature", "<u2"), ("shift", "u1"), ("bound", "u1")]

@@ -1,0 +1,1 @@
+"""The random forest: growing it, and walking it fast."""

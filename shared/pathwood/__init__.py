@@ -20,7 +20,18 @@ from pathwood.errors import (
 )
 from pathwood.job import Job
 from pathwood.queries import Example
-from pathwood.results import Classifier, Hit, Item, Mark, Outcome, Page, Prediction, Upserted
+from pathwood.results import (
+    Classifier,
+    Group,
+    Hit,
+    HitPage,
+    Item,
+    Mark,
+    Outcome,
+    Page,
+    Prediction,
+    Upserted,
+)
 from pathwood.segmentation.batch import Batch
 from pathwood.segmentation.canvas import Canvas, Subject
 from pathwood.segmentation.results import ClassScores, Report, Segmentation, Spot
@@ -42,7 +53,9 @@ __all__ = [
     "DeadlineExceeded",
     "Example",
     "FailedPrecondition",
+    "Group",
     "Hit",
+    "HitPage",
     "Imported",
     "Internal",
     "InvalidArgument",

@@ -1,6 +1,7 @@
 """A handle on a collection."""
 
 import datetime
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, Unpack
@@ -11,12 +12,24 @@ from pathwood import queries, rules, wire
 from pathwood.connection import Connection, pages
 from pathwood.errors import InvalidArgument, quote
 from pathwood.ingest import Ingest
-from pathwood.inputs import Id, Ids, ImageLike, PathLike, as_count, as_id, as_ids, as_list
+from pathwood.inputs import (
+    Id,
+    Ids,
+    ImageLike,
+    PathLike,
+    as_count,
+    as_id,
+    as_ids,
+    as_list,
+    as_number,
+)
 from pathwood.job import Job
-from pathwood.queries import ExampleArguments, MarkArguments, QueryArguments, QueryWriter
+from pathwood.queries import Example, ExampleArguments, MarkArguments, QueryArguments, QueryWriter
 from pathwood.results import (
     Classifier,
+    Group,
     Hit,
+    HitPage,
     Item,
     Outcome,
     Page,
@@ -25,6 +38,7 @@ from pathwood.results import (
     read_hits,
     read_items,
 )
+from pathwood.searches import SearchArguments, pack_batches, pack_search, read_groups
 from pathwood.session import Session
 from pathwood.tagging import Suggestions, Tags
 from pathwood.upserts import Batches, Columns
@@ -163,11 +177,58 @@ class Collection:
 
     # Search
 
-    def search(self, *, limit: int = 10, **query: Unpack[QueryArguments]) -> list[Hit]:
+    def search(self, **arguments: Unpack[SearchArguments]) -> list[Hit]:
         """The nearest items by cosine, leaving out those given as examples."""
-        queries.check_arguments(query, QueryArguments)
-        request = pb.SearchRequest(query=self._writer.query(query), limit=as_count(limit, "limit"))
-        return read_hits(self._index.Search(request).hits)
+        return read_hits(self._index.Search(pack_search(self._writer, arguments)).hits)
+
+    def search_page(
+        self, cursor: str | None = None, **arguments: Unpack[SearchArguments]
+    ) -> HitPage:
+        """The hits after an earlier page's `cursor`. Writes in between repeat or skip none."""
+        reply = self._index.Search(pack_search(self._writer, arguments, page_token=cursor or ""))
+        return HitPage(read_hits(reply.hits), reply.next_page_token or None)
+
+    def search_groups(
+        self, field: str, size: int = 1, **arguments: Unpack[SearchArguments]
+    ) -> list[Group]:
+        """The best `limit` values of a metadata field, or tags, each with its `size` best hits."""
+        request = pack_search(
+            self._writer, arguments, group_by=field, group_size=as_count(size, "size")
+        )
+        return read_groups(self._index.Search(request).hits)
+
+    def search_batch(
+        self, queries: Iterable[Example] | Iterable[ArrayLike], **arguments: Unpack[SearchArguments]
+    ) -> list[list[Hit]]:
+        """The hits for each Example, or for each row of a matrix."""
+        requests = pack_batches(self._writer, queries, pack_search(self._writer, arguments))
+        replies = (reply for request in requests for reply in self._index.SearchBatch(request))
+        return [read_hits(result.hits) for reply in replies for result in reply.results]
+
+    def facets(
+        self, field: str, filter: Mapping[str, Any] | None = None, *, limit: int = 10
+    ) -> list[tuple[Any, int]]:
+        """The commonest values of a metadata field, or "tags", and how many items have each."""
+        request = pb.CountValuesRequest(
+            collection=self.name,
+            field=field,
+            filter=queries.pack_filter(filter),
+            limit=as_count(limit, "limit"),
+        )
+        counted = self._index.CountValues(request).values
+        return [(wire.unpack_value(each.value), each.count) for each in counted]
+
+    def duplicates(
+        self, filter: Mapping[str, Any] | None = None, *, cosine: float = queries.NEAR_COPY
+    ) -> list[list[str]]:
+        """The ids in each group of near-copies, the largest group first."""
+        request = pb.FindCopiesRequest(
+            collection=self.name,
+            filter=queries.pack_filter(filter),
+            cosine=as_number(cosine, "cosine"),
+        )
+        runs = itertools.groupby(self._index.FindCopies(request), lambda part: part.first)
+        return [[name for part in parts for name in part.ids] for _, parts in runs]
 
     def rank(
         self,

@@ -20,6 +20,19 @@ class Hit:
     """Higher is better."""
 
 
+@dataclass(frozen=True, slots=True)
+class HitPage:
+    hits: list[Hit]
+    cursor: str | None
+    """For the next page. None on the last."""
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    value: str | float | bool
+    hits: list[Hit]
+
+
 def read_hits(hits: Iterable[types_pb2.Hit]) -> list[Hit]:
     return [Hit(hit.id, hit.score) for hit in hits]
 

@@ -98,6 +98,12 @@ def pack_struct(fields: Mapping[str, Any], subject: str) -> struct_pb2.Struct:
     return struct
 
 
+def pack_value(value: Any) -> struct_pb2.Value:
+    packed = struct_pb2.Value()
+    _fill_value(packed, value, "a value", levels=0)
+    return packed
+
+
 def _fill_struct(
     struct: struct_pb2.Struct, fields: Mapping[str, Any], subject: str, levels: int
 ) -> None:
@@ -149,10 +155,10 @@ def _exact_number(number: float, subject: str) -> float:
 
 def unpack_struct(struct: struct_pb2.Struct) -> dict[str, Any]:
     """Whole numbers come back as ints, and keys in order."""
-    return {name: _unpack_value(struct.fields[name]) for name in sorted(struct.fields)}
+    return {name: unpack_value(struct.fields[name]) for name in sorted(struct.fields)}
 
 
-def _unpack_value(value: struct_pb2.Value) -> Any:
+def unpack_value(value: struct_pb2.Value) -> Any:
     match value.WhichOneof("kind"):
         case "string_value":
             return value.string_value
@@ -164,7 +170,7 @@ def _unpack_value(value: struct_pb2.Value) -> Any:
         case "struct_value":
             return unpack_struct(value.struct_value)
         case "list_value":
-            return [_unpack_value(element) for element in value.list_value.values]
+            return [unpack_value(element) for element in value.list_value.values]
         case _:
             return None
 

@@ -9,11 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from pathwood_learning.arrays import Indices, Matrix, SparseMatrix
+from pathwood_learning.cells import near_rows
 
 EXACT_ROWS = 20_000
 _PROBED_CELLS = 8
-_TRAINING_ROWS_PER_CELL = 32
-_LARGEST_CELL = 8_192
 _ONE_WAY_WEIGHT = 0.3
 
 
@@ -55,43 +54,18 @@ def neighbour_graph(vectors: Matrix, k: int = 12) -> SparseMatrix:
     reach = np.sqrt(distances.max(axis=1, initial=0) + 1e-6)
     # The cap keeps an outlier joined to a tight cluster, where the weight would round to 0.
     weights: Matrix = np.exp(-np.minimum(distances / (reach[:, None] * reach[indices]), 20))
-    starts = np.arange(count + 1) * indices.shape[1]
-    chosen = sparse.csr_array((weights.ravel(), indices.ravel(), starts), shape=(count, count))
+    starts = np.arange(count + 1, dtype=np.int32) * indices.shape[1]
+    chosen = sparse.csr_array(
+        (weights.ravel(), indices.ravel().astype(np.int32), starts), shape=(count, count)
+    )
     either, both = chosen.maximum(chosen.T), chosen.minimum(chosen.T)
     graph: SparseMatrix = _ONE_WAY_WEIGHT * either + (1 - _ONE_WAY_WEIGHT) * both
     return graph
 
 
 def _search_cells(vectors: Matrix, k: int) -> tuple[Indices, Matrix]:
-    count, width = vectors.shape
-    cell_count = int(2 * np.sqrt(count))
-    kmeans = faiss.Kmeans(
-        width,
-        cell_count,
-        niter=6,
-        spherical=True,
-        min_points_per_centroid=1,
-        max_points_per_centroid=_TRAINING_ROWS_PER_CELL,
-    )
-    kmeans.train(vectors)
-    probed, _ = nearest_among(vectors, kmeans.centroids, _PROBED_CELLS)
-    best = faiss.ResultHeap(count, k, keep_max=True)
-    for members, visitors in zip(
-        _rows_by_cell(probed[:, :1], cell_count), _rows_by_cell(probed, cell_count), strict=True
-    ):
-        if len(members):
-            # Only a mass of copies makes a cell this large, and any of them will do.
-            members = members[:: -(-len(members) // _LARGEST_CELL)]
-            found, similarities = nearest_among(vectors[visitors], vectors[members], k)
-            best.add_result_subset(visitors, similarities, members[found])
-    best.finalize()
-    indices, similarities = best.I.astype(np.intp, copy=False), best.D
+    distances, indices = near_rows(vectors, k, _PROBED_CELLS)
+    similarities = 1 - distances / np.float32(2)
     short = np.flatnonzero(indices[:, -1] < 0)
     indices[short], similarities[short] = nearest_among(vectors[short], vectors, k)
     return indices, similarities
-
-
-def _rows_by_cell(cells: Indices, cell_count: int) -> list[Indices]:
-    """Invert (rows, cells of each row) into the rows of each cell."""
-    ends = np.bincount(cells.ravel(), minlength=cell_count).cumsum()
-    return np.split(np.argsort(cells, axis=None, kind="stable") // cells.shape[1], ends[:-1])

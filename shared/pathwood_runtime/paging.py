@@ -14,11 +14,14 @@ _DEFAULT_SIZE = 100
 _LARGEST_SIZE = 1000
 
 
-class PageRequest(Protocol):
-    @property
-    def page_size(self) -> int: ...
+class TokenRequest(Protocol):
     @property
     def page_token(self) -> str: ...
+
+
+class PageRequest(TokenRequest, Protocol):
+    @property
+    def page_size(self) -> int: ...
 
 
 def page_size(request: PageRequest) -> int:
@@ -29,7 +32,7 @@ def make_token(key: int | str | list[Any]) -> str:
     return base64.urlsafe_b64encode(json.dumps(key).encode()).decode()
 
 
-def read_token(request: PageRequest, key_type: type[Key]) -> Key | None:
+def read_token(request: TokenRequest, key_type: type[Key]) -> Key | None:
     if not request.page_token:
         return None
     try:
@@ -41,7 +44,7 @@ def read_token(request: PageRequest, key_type: type[Key]) -> Key | None:
     return key
 
 
-def foreign_token(request: PageRequest) -> InvalidArgument:
+def foreign_token(request: TokenRequest) -> InvalidArgument:
     return InvalidArgument(
         f"page token {quote(request.page_token)} did not come from this list; start again"
     )

@@ -16,12 +16,12 @@ _ABANDONED_SECONDS = 24 * 3600
 class Scratch:
     def __init__(self, root: Path) -> None:
         root.mkdir(exist_ok=True)
-        self._root = root
+        self.root = root
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
         try:
-            with tempfile.TemporaryDirectory(dir=self._root, ignore_cleanup_errors=True) as name:
+            with tempfile.TemporaryDirectory(dir=self.root, ignore_cleanup_errors=True) as name:
                 yield Path(name)
         except OSError as error:
             if error.errno == errno.ENOSPC:
@@ -30,7 +30,7 @@ class Scratch:
 
     def sweep(self) -> None:
         """Remove what killed processes left."""
-        for folder in self._root.iterdir():
+        for folder in self.root.iterdir():
             with suppress(FileNotFoundError):
                 if folder.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                     shutil.rmtree(folder)

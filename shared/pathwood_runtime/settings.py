@@ -43,6 +43,10 @@ class Settings(BaseSettings):
     """Calls that each service answers at once."""
     stop_seconds: PositiveFloat = 10
     """How long calls and jobs under way get to finish at a stop."""
+    exact_rows: int = Field(default=20_000, ge=1000)
+    """A collection of up to this many items is searched exactly, and a larger one by an index."""
+    recall: float = Field(default=0.99, gt=0, le=1)
+    """The share of the true hits that such an index must find, unless a search says otherwise."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """At `debug`, every call is logged."""
 

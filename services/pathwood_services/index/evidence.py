@@ -10,7 +10,7 @@ from pathwood_runtime.catalog.items import check_ever_existed
 from pathwood_runtime.catalog.tags import resolve_alias
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.examples import Examples, Point, families_of
-from pathwood_services.index.replica import Snapshot
+from pathwood_services.index.snapshot import Snapshot
 from pathwood_services.index.words import Words
 
 
@@ -31,6 +31,10 @@ class Evidence:
     skipped_items: list[str] = field(default_factory=list)
     skipped_tags: list[str] = field(default_factory=list)
 
+    @property
+    def liked_tags(self) -> tuple[int, ...]:
+        return tuple(column for column, grade in self.tag_grades.items() if grade > 0)
+
 
 def gather_evidence(
     runtime: Runtime, snapshot: Snapshot, request: index_pb2.GetPoolRequest
@@ -44,7 +48,10 @@ def gather_evidence(
             evidence.tag_grades.update(dict.fromkeys(example.tags, 1.0))
         else:
             judged[object() if example.row is None else example.row] = Judged(example, 1, 0)
-    for mark in _latest(request.marks, snapshot.aliases):
+    marks = _latest(request.marks, snapshot.aliases)
+    for mark, row in zip(
+        marks, snapshot.rows_of([mark.item for mark in marks]).tolist(), strict=True
+    ):
         target, number = mark.WhichOneof("target"), max(mark.round, 1)
         if target == "vector":
             point = examples.from_vector(mark.vector, "a marked vector")
@@ -54,7 +61,7 @@ def gather_evidence(
             evidence.tag_grades[column] = mark.grade
         elif target == "tag":
             evidence.skipped_tags.append(mark.tag)
-        elif (row := snapshot.find(mark.item)) is None:
+        elif row < 0:
             evidence.skipped_items.append(mark.item)
         elif mark.grade and (row not in judged or mark.grade < 1):
             judged[row] = Judged(Point(row), mark.grade, number)

@@ -12,7 +12,7 @@ from pathwood_learning.arrays import Matrix, Vector, unit
 from pathwood_runtime.catalog.items import missing_item, read_item
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.pictures import Part, Pictures
-from pathwood_services.index.replica import Snapshot
+from pathwood_services.index.snapshot import Snapshot
 from pathwood_services.index.words import Words, read_words, unmatched_words
 
 
@@ -29,13 +29,14 @@ def families_of(
 ) -> dict[str, Matrix]:
     """A unit row for each point in each family, and a zero row where it lacks one."""
     stored = [at for at, point in enumerate(points) if point.row is not None]
-    rows = [point.row for point in points if point.row is not None]
+    rows = np.array([point.row for point in points if point.row is not None], np.intp)
     families = {}
     for name in names:
         matrix = families[name] = np.zeros(
             (len(points), snapshot.collection.layout[name]), np.float32
         )
-        matrix[stored] = snapshot.families[name][rows]
+        if stored:
+            matrix[stored] = snapshot.families[name][rows]
         for at, point in enumerate(points):
             if point.families and name in point.families:
                 matrix[at] = unit(point.families[name])
@@ -73,7 +74,9 @@ class Examples:
         return kept
 
     def from_vector(self, vector: types_pb2.Vector, subject: str) -> Point:
-        values = wire.unpack_vector(vector)
+        return self.from_values(wire.unpack_vector(vector), subject)
+
+    def from_values(self, values: Vector, subject: str) -> Point:
         rules.check_vector(values, subject, self._collection.name, self._collection.dimensions)
         return Point(families={"embedding": values})
 
@@ -84,8 +87,7 @@ class Examples:
             return {name: rows[0] for name, rows in families.items()}
         if not resolved.tags:
             return {}
-        match = resolved.match(snapshot)
-        return {name: unit(match @ rows) for name, rows in snapshot.families.items()}
+        return {name: resolved.typical(snapshot, name) for name in snapshot.families}
 
     def _resolve(self, example: types_pb2.Example, subject: str) -> Point | Words:
         kind = example.WhichOneof("kind")

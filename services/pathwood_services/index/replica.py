@@ -1,192 +1,163 @@
 """A collection in memory, following the catalog version by version.
 
-Rows are only appended: a changed item gets a new row, and its old row dies. A `Snapshot` is a
-length and a mask over those rows, so searches run without a lock while writes go on.
+Catching up costs as much as what changed. All that costs as much as the collection is built aside,
+by `upkeep.py`, and swapped in here.
 """
 
-import json
 import threading
-import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
-import numpy as np
-import sqlalchemy as sa
-from numpy.typing import NDArray
-from scipy import sparse
-
-from pathwood.rules import LEVELS, ancestors, tag_key
-from pathwood_learning.arrays import Indices, Mask, Matrix, SparseMatrix
 from pathwood_runtime.catalog.collections import Collection, collection_by_id
-from pathwood_runtime.catalog.features import unpack_features
-from pathwood_runtime.catalog.items import StoredItem, items_written_since, names_deleted_since
-from pathwood_runtime.catalog.tags import CARRIED, read_aliases, resolve_alias
-from pathwood_runtime.database import Database
-from pathwood_services.index.columns import Fields, Growing
+from pathwood_runtime.runtime import Runtime
+from pathwood_services.index import archive
+from pathwood_services.index.cell_index import CellIndex
+from pathwood_services.index.snapshot import Snapshot
+from pathwood_services.index.views import ExactViews, ProvisionalViews, Views
 
-_TOLERATED_DEAD_ROWS = 1000
-
-
-class Rows:
-    """Everything that the snapshots of one replica share."""
-
-    def __init__(self, layout: Mapping[str, int]) -> None:
-        self.layout = layout
-        self.names: list[str] = []
-        self.name_hashes = Growing.empty(np.uint32)
-        self.latest: dict[str, int] = {}
-        self.earlier: list[int] = []
-        """For each row, the row that its name had before, or -1."""
-        self.families = {name: Growing.empty(np.float32, width) for name, width in layout.items()}
-        self.fields = Fields()
-        self.tag_names: list[str] = []
-        self.tag_columns: dict[str, int] = {}
-        """By each tag's key."""
-        self._tag_offsets = Growing(np.zeros(1, np.int32))
-        self._tag_entries = Growing.empty(np.int32)
-        self._tag_confidences = Growing.empty(np.float32)
-
-    def append(self, items: Sequence[StoredItem]) -> None:
-        first = len(self.names)
-        for name, rows in unpack_features(self.layout, [item.features for item in items]).items():
-            self.families[name].extend(rows)
-        self.fields.extend(first, json.loads(f"[{','.join(item.metadata_json for item in items)}]"))
-        carried = [self._carried(item) for item in items]
-        self._tag_offsets.extend(len(self._tag_entries.rows) + np.cumsum(list(map(len, carried))))
-        self._tag_entries.extend([column for own in carried for column in own])
-        self._tag_confidences.extend([confidence for own in carried for confidence in own.values()])
-        self.name_hashes.extend([zlib.crc32(item.name.encode()) for item in items])
-        for row, item in enumerate(items, first):
-            self.names.append(item.name)
-            self.earlier.append(self.latest.get(item.name, -1))
-            self.latest[item.name] = row
-
-    def tag_matrix(self) -> SparseMatrix:
-        parts = self._tag_confidences.rows, self._tag_entries.rows, self._tag_offsets.rows
-        return sparse.csr_array(parts, shape=(len(self.names), len(self.tag_names)))
-
-    def _carried(self, item: StoredItem) -> dict[int, float]:
-        """The confidence in each of an item's tags, and in the levels above them, by column."""
-        own: dict[int, float] = {}
-        for tag, state, confidence in item.tags:
-            if state in CARRIED:
-                for name in (tag, *ancestors(tag)) if LEVELS in tag else (tag,):
-                    column = self._column(name)
-                    own[column] = max(confidence, own.get(column, 0))
-        return own
-
-    def _column(self, tag: str) -> int:
-        column = self.tag_columns.setdefault(tag_key(tag), len(self.tag_names))
-        # Setting the name each time also picks up a new spelling.
-        self.tag_names[column : column + 1] = [tag]
-        return column
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """A collection at one version. Its arrays have a row for each entry of `alive`."""
-
-    collection: Collection
-    rows: Rows
-    alive: Mask
-    families: Mapping[str, Matrix]
-    tags: SparseMatrix
-    aliases: Mapping[str, str]
-
-    @cached_property
-    def living(self) -> Indices:
-        return np.flatnonzero(self.alive)
-
-    @cached_property
-    def by_name(self) -> Indices:
-        return np.array(sorted(self.living.tolist(), key=self.rows.names.__getitem__), np.intp)
-
-    @cached_property
-    def tag_rows(self) -> Indices:
-        """The row of each entry of `tags`."""
-        return np.repeat(np.arange(len(self.alive)), np.diff(self.tags.indptr))
-
-    @cached_property
-    def tag_counts(self) -> Indices:
-        living = self.tags.indices[self.alive[self.tag_rows]]
-        return np.bincount(living, minlength=self.tags.shape[1])
-
-    @cached_property
-    def tags_by_last_level(self) -> dict[str, int]:
-        """The column of the most used hierarchical tag that ends in each key."""
-        used = np.argsort(self.tag_counts, kind="stable")[-np.count_nonzero(self.tag_counts) :]
-        keys = ((tag_key(self.rows.tag_names[column]), column) for column in used.tolist())
-        return {
-            key.rpartition(LEVELS)[2]: column
-            for key, column in keys
-            if LEVELS in key and self.tag_counts[column]
-        }
-
-    def find(self, name: str) -> int | None:
-        row = self.rows.latest.get(name, -1)
-        while row >= len(self.alive):
-            row = self.rows.earlier[row]
-        return row if row >= 0 and self.alive[row] else None
-
-    def find_tag(self, tag: str) -> int | None:
-        """The tag's column, if any item carries it."""
-        key = tag_key(resolve_alias(tag, self.aliases))
-        column = self.rows.tag_columns.get(key, self.tags.shape[1])
-        return column if column < self.tags.shape[1] and self.tag_counts[column] else None
-
-    def carried(self, columns: Sequence[int] | Indices) -> Indices:
-        """How many of these tags each row carries."""
-        carriers = self.tag_rows[np.isin(self.tags.indices, columns)]
-        return np.bincount(carriers, minlength=len(self.alive))
-
-    def names_of(self, rows: Indices) -> list[str]:
-        return [self.rows.names[row] for row in rows.tolist()]
-
-    def name_hashes(self, rows: Indices) -> NDArray[np.uint32]:
-        hashes: NDArray[np.uint32] = self.rows.name_hashes.rows[rows]
-        return hashes
+# Up to this size, a refit costs no more than a user would notice.
+_ALWAYS_REFIT_ROWS = 500
 
 
 class Replica:
-    def __init__(self, catalog: Database) -> None:
-        self._catalog = catalog
-        self._lock = threading.Lock()
-        self._snapshot: Snapshot | None = None
+    def __init__(self, runtime: Runtime, collection_id: int, *, from_archive: bool = True) -> None:
+        self._runtime, self._id, self._from_archive = runtime, collection_id, from_archive
+        self.archive_path = runtime.settings.data_dir / "snapshots" / f"{collection_id}.zip"
+        self._lock, self._views_lock = threading.Lock(), threading.Lock()
+        self._unacknowledged: set[int] = set()
+        self.snapshot: Snapshot | None = None
+        self.views: Views | None = None
+        self.archived_version = 0
+
+    def is_large(self, snapshot: Snapshot) -> bool:
+        return bool(snapshot.families) and snapshot.living.count > self._runtime.settings.exact_rows
 
     def at_least(self, collection: Collection) -> Snapshot:
-        """A snapshot with every write up to the collection's version."""
-        snapshot = self._snapshot
-        if snapshot is not None and snapshot.collection.version >= collection.version:
+        """A snapshot with every acknowledged write up to the collection's version."""
+        snapshot = self.snapshot
+        if snapshot is not None and self._is_current(snapshot, collection):
             return snapshot
+        return self._catch_up(collection.version)
+
+    def views_at_least(self, collection: Collection) -> Views | None:
+        """Likewise, or None if it has no vectors. A small collection's are fitted on first use."""
+        views = self.views
+        if views is not None and self._is_current(views.snapshot, collection):
+            return views
+        return self._advance_views(collection.version, fit=True)
+
+    def follow(self, version: int) -> Snapshot:
+        """Catch up ahead of any reader."""
+        if self.views is not None:
+            self._advance_views(version, fit=False)
+        return self._catch_up(version)
+
+    @contextmanager
+    def writing(self) -> Iterator[Callable[[int], None]]:
+        """For a write that names its version before it commits, and is followed before its reply.
+
+        Nobody can expect to read it until then, so searches need not wait for it.
+        """
+        versions: list[int] = []
+
+        def announce(version: int) -> None:
+            versions.append(version)
+            self._unacknowledged.add(version)
+
+        try:
+            yield announce
+            if versions and self.snapshot is not None:
+                self.follow(max(versions))
+        finally:
+            self._unacknowledged.difference_update(versions)
+
+    def install_index(self, index: CellIndex, built_from: Snapshot) -> None:
+        vectors = built_from.families["embedding"]
+        index = index.caught_up(vectors.__getitem__, len(vectors))
         with self._lock:
-            snapshot = self._snapshot
-            if snapshot is None or snapshot.collection.version < collection.version:
-                # If catching up fails halfway, the rows are in no state to go on from.
-                self._snapshot = None
-                with self._catalog.read() as connection:
-                    latest = collection_by_id(connection, collection.id)
-                    snapshot = self._snapshot = _catch_up(connection, latest, snapshot)
-            return snapshot
+            if (snapshot := self.snapshot) is not None and _same_rows(snapshot, built_from):
+                index = index.caught_up(vectors.__getitem__, len(snapshot))
+                self.snapshot = replace(snapshot, index=index)
+
+    def install_views(self, views: Views) -> None:
+        if (snapshot := self.snapshot) is not None and _same_rows(snapshot, views.snapshot):
+            views = views.advanced(snapshot)
+        with self._views_lock:
+            if (snapshot := self.snapshot) is not None and _same_rows(snapshot, views.snapshot):
+                self.views = views.advanced(snapshot)
+
+    def adopt(self, other: "Replica") -> None:
+        """Take the place of what this holds with another replica's, which is then not used."""
+        other.follow(self.snapshot.collection.version if self.snapshot is not None else 0)
+        with self._views_lock, self._lock:
+            self.snapshot, self.views = other.snapshot, other.views
+
+    def _is_current(self, snapshot: Snapshot, collection: Collection) -> bool:
+        missing = range(snapshot.collection.version + 1, collection.version + 1)
+        return all(version in self._unacknowledged for version in missing)
+
+    def _catch_up(self, version: int) -> Snapshot:
+        with self._lock:
+            snapshot = self.snapshot
+            if snapshot is not None and snapshot.collection.version >= version:
+                return snapshot
+            try:
+                with self._runtime.catalog.read() as connection:
+                    collection = collection_by_id(connection, self._id)
+                    if (
+                        snapshot is None
+                        or snapshot.collection.feature_set_id != collection.feature_set_id
+                    ):
+                        snapshot = self._start(collection)
+                    self.snapshot = snapshot.advanced(connection, collection)
+            except BaseException:
+                # The shared rows may be half written.
+                self.snapshot = None
+                raise
+            return self.snapshot
+
+    def _start(self, collection: Collection) -> Snapshot:
+        def empty() -> Snapshot:
+            return Snapshot.empty(
+                collection, self._runtime.settings.exact_rows, self._runtime.scratch.root
+            )
+
+        self.views = (
+            archive.load(self.archive_path, empty(), collection) if self._from_archive else None
+        )
+        if self.views is None:
+            self.archived_version = 0
+            return empty()
+        self.archived_version = self.views.snapshot.collection.version
+        return self.views.snapshot
+
+    def _advance_views(self, version: int, *, fit: bool) -> Views | None:
+        with self._views_lock:
+            snapshot, views = self._catch_up(version), self.views
+            if views is not None and views.snapshot is snapshot:
+                return views
+            if not snapshot.families or not snapshot.living.count:
+                self.views = None
+            elif views is not None and self._still_serve(views, snapshot):
+                try:
+                    self.views = views.advanced(snapshot)
+                except BaseException:
+                    self.views = None
+                    raise
+            else:
+                kind = ProvisionalViews if self.is_large(snapshot) else ExactViews
+                self.views = kind.fit(snapshot) if fit else None
+            return self.views
+
+    def _still_serve(self, views: Views, snapshot: Snapshot) -> bool:
+        if not _same_rows(views.snapshot, snapshot):
+            return False
+        if self.is_large(snapshot) and not isinstance(views, ExactViews):
+            return True
+        drift = views.drift(snapshot)
+        return not drift or (drift < 1 and snapshot.living.count > _ALWAYS_REFIT_ROWS)
 
 
-def _catch_up(connection: sa.Connection, collection: Collection, old: Snapshot | None) -> Snapshot:
-    if old is None or _is_mostly_dead(old):
-        rows, was_alive, since = Rows(collection.layout), np.empty(0, np.bool_), 0
-    else:
-        rows, was_alive, since = old.rows, old.alive, old.collection.version
-    for items in items_written_since(connection, collection, since):
-        rows.append(items)
-    alive = np.concatenate([was_alive, np.ones(len(rows.names) - len(was_alive), np.bool_)])
-    if len(was_alive):
-        deleted = names_deleted_since(connection, collection, since)
-        dead = rows.earlier[len(was_alive) :] + [rows.latest.get(name, -1) for name in deleted]
-        alive[[row for row in dead if row >= 0]] = False
-    families = {name: column.rows for name, column in rows.families.items()}
-    aliases = read_aliases(connection, collection)
-    return Snapshot(collection, rows, alive, families, rows.tag_matrix(), aliases)
-
-
-def _is_mostly_dead(snapshot: Snapshot) -> bool:
-    living = int(np.count_nonzero(snapshot.alive))
-    return len(snapshot.alive) - living > max(living, _TOLERATED_DEAD_ROWS)
+def _same_rows(snapshot: Snapshot, other: Snapshot) -> bool:
+    return snapshot.fields is other.fields

@@ -1,11 +1,8 @@
 """IndexService."""
 
-import bisect
 import itertools
-import threading
 import uuid
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import sqlalchemy as sa
 from google.protobuf import struct_pb2
@@ -16,7 +13,6 @@ from pathwood.errors import FailedPrecondition, InvalidArgument, quote
 from pathwood.v1 import index_pb2 as pb
 from pathwood.v1 import jobs_pb2, types_pb2
 from pathwood.wire import slices
-from pathwood_learning.arrays import Mask
 from pathwood_runtime import paging
 from pathwood_runtime.blobs import BlobKind, blob_key
 from pathwood_runtime.catalog import collections, items, schema
@@ -30,23 +26,24 @@ from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.servicer import Chore, Servicer
 from pathwood_services.index import tasks
 from pathwood_services.index.changes import Upsert
+from pathwood_services.index.copies import check_cosine, copy_groups
 from pathwood_services.index.examples import Examples
+from pathwood_services.index.facets import count_values
 from pathwood_services.index.filters import matching
+from pathwood_services.index.listing import names_after
 from pathwood_services.index.messages import describe_collection, describe_items
 from pathwood_services.index.pictures import Pictures
 from pathwood_services.index.pooling import build_pool
-from pathwood_services.index.replica import Replica, Snapshot
-from pathwood_services.index.search import require_vectors, search
-from pathwood_services.index.views import ViewKeeper
+from pathwood_services.index.replicas import Replicas
+from pathwood_services.index.search import Search, require_vectors
+from pathwood_services.index.selection import Selection
+from pathwood_services.index.snapshot import Snapshot
+from pathwood_services.index.warm_up import warm_up
 
-_DEFAULT_HITS = 10
+_DEFAULT_FACETS = 10
+_UPKEEP_SECONDS = 0.5
 _ITEMS_AT_ONCE = 2000
 _UNLOAD_SECONDS = 60
-
-
-class _Loaded(NamedTuple):
-    replica: Replica
-    views: ViewKeeper
 
 
 class IndexServicer(Servicer):
@@ -56,11 +53,14 @@ class IndexServicer(Servicer):
         super().__init__(runtime)
         self._catalog = runtime.catalog
         self._settings = runtime.settings
-        self._loaded: dict[int, _Loaded] = {}
-        self._loading = threading.Lock()
+        self._replicas = Replicas(runtime)
+        warm_up(runtime.scratch.root)
 
     def chores(self) -> Sequence[Chore]:
-        return [Chore(_UNLOAD_SECONDS, self._unload_deleted)]
+        return [
+            Chore(_UPKEEP_SECONDS, self._replicas.tick),
+            Chore(_UNLOAD_SECONDS, self._replicas.forget_deleted),
+        ]
 
     def create_collection(self, request: pb.CreateCollectionRequest) -> pb.Collection:
         collections.check_name(request.collection, "collection")
@@ -106,12 +106,12 @@ class IndexServicer(Servicer):
             return Empty()
 
         self._catalog.write_once(request, Empty, delete)
-        self._unload_deleted()
+        self._replicas.forget_deleted()
         return Empty()
 
     def upsert_items(self, request: pb.UpsertItemsRequest) -> pb.UpsertItemsResponse:
         upsert = Upsert(self.runtime, request)
-        return self._catalog.write_once(request, pb.UpsertItemsResponse, upsert.commit)
+        return self._replicas.write(request, pb.UpsertItemsResponse, upsert.commit)
 
     def get_items(self, request: pb.GetItemsRequest) -> Iterator[pb.Items]:
         collection = self.runtime.collection(request.collection)
@@ -143,7 +143,7 @@ class IndexServicer(Servicer):
                 collection = find_collection(connection, request.collection)
                 return pb.Count(count=items.count_items(connection, collection))
         return pb.Count(
-            count=int(self._matching(self._snapshot(request.collection), request.filter).sum())
+            count=self._select(self._snapshot(request.collection), request.filter).count
         )
 
     def delete_items(self, request: pb.DeleteItemsRequest) -> pb.Count:
@@ -218,9 +218,32 @@ class IndexServicer(Servicer):
         return self._catalog.write_once(request, jobs_pb2.Job, add)
 
     def search(self, request: pb.SearchRequest) -> types_pb2.Hits:
-        self._settings.enforce("max_results", request.limit, "results")
-        snapshot = self._snapshot(request.query.collection)
-        return search(self.runtime, snapshot, request.query, request.limit or _DEFAULT_HITS)
+        return Search(self.runtime, self._snapshot(request.query.collection), request).run(())
+
+    def search_batch(self, request: pb.SearchBatchRequest) -> Iterator[pb.SearchBatchResponse]:
+        search = Search(
+            self.runtime, self._snapshot(request.search.query.collection), request.search
+        )
+        return search.run_batch(request.examples, wire.unpack_matrix(request.vectors))
+
+    def count_values(self, request: pb.CountValuesRequest) -> pb.CountValuesResponse:
+        self._settings.enforce("max_results", request.limit, "values")
+        snapshot = self._snapshot(request.collection)
+        allowed = self._select(snapshot, request.filter)
+        counted = count_values(snapshot, request.field, allowed, request.limit or _DEFAULT_FACETS)
+        return pb.CountValuesResponse(
+            values=[
+                pb.ValueCount(value=wire.pack_value(value), count=count) for value, count in counted
+            ]
+        )
+
+    def find_copies(self, request: pb.FindCopiesRequest) -> Iterator[pb.CopyGroup]:
+        check_cosine(request.cosine, "cosine")
+        require_vectors(snapshot := self._snapshot(request.collection))
+        for ids in copy_groups(
+            snapshot, self._select(snapshot, request.filter).rows, request.cosine
+        ):
+            yield from (pb.CopyGroup(first=ids[0], ids=some) for some in slices(ids))
 
     def encode(self, request: pb.EncodeRequest) -> pb.EncodeResponse:
         snapshot = self._snapshot(request.collection)
@@ -231,9 +254,9 @@ class IndexServicer(Servicer):
 
     def get_pool(self, request: pb.GetPoolRequest) -> Iterator[pb.PoolPiece]:
         collection = self.runtime.collection(request.query.collection)
-        loaded = self._load(collection)
-        require_vectors(loaded.replica.at_least(collection))
-        if (views := loaded.views.at_least(collection)) is None:
+        replica = self._replicas[collection]
+        require_vectors(replica.at_least(collection))
+        if (views := replica.views_at_least(collection)) is None:
             raise FailedPrecondition(
                 f"collection {quote(collection.name)} is empty; add items first"
             )
@@ -241,7 +264,7 @@ class IndexServicer(Servicer):
 
     def wait_indexed(self, request: pb.WaitIndexedRequest) -> Empty:
         collection = self.runtime.collection(request.collection)
-        self._load(collection).views.settle(collection)
+        self._replicas.settle(collection)
         return Empty()
 
     def _names_after(
@@ -252,27 +275,15 @@ class IndexServicer(Servicer):
             # Without a filter there is no need to load the collection.
             with self._catalog.read() as connection:
                 return items.all_names(connection, collection, last, count)
-        snapshot = self._load(collection).replica.at_least(collection)
-        rows = snapshot.by_name
-        rows = rows[bisect.bisect_right(rows, last, key=snapshot.rows.names.__getitem__) :]
-        return snapshot.names_of(rows[self._matching(snapshot, request.filter)[rows]][:count])
+        snapshot = self._replicas[collection].at_least(collection)
+        return names_after(
+            self._catalog, snapshot, self._select(snapshot, request.filter), last, count
+        )
 
-    def _matching(self, snapshot: Snapshot, conditions: struct_pb2.Struct) -> Mask:
-        return matching(snapshot, wire.unpack_struct(conditions), self._settings.max_filter_depth)
+    def _select(self, snapshot: Snapshot, conditions: struct_pb2.Struct) -> Selection:
+        return matching(snapshot, conditions, self._settings.max_filter_depth)
 
     def _snapshot(self, name: str) -> Snapshot:
         # Asking the catalog for the version on each call is what makes every read current.
         collection = self.runtime.collection(name)
-        return self._load(collection).replica.at_least(collection)
-
-    def _load(self, collection: Collection) -> _Loaded:
-        with self._loading:
-            if collection.id not in self._loaded:
-                replica = Replica(self._catalog)
-                self._loaded[collection.id] = _Loaded(replica, ViewKeeper(replica))
-            return self._loaded[collection.id]
-
-    def _unload_deleted(self) -> None:
-        with self._loading, self._catalog.read() as connection:
-            for collection_id in self._loaded.keys() - collections.existing_ids(connection):
-                del self._loaded[collection_id]
+        return self._replicas[collection].at_least(collection)

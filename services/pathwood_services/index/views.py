@@ -1,140 +1,210 @@
-"""Keeping a replica's views current: new rows are placed at once, and refits run behind them."""
+"""A snapshot's views, in whichever form suits its size. New rows are placed among the old."""
 
-import logging
-import threading
+import abc
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from pathwood_learning.arrays import Indices, Matrix, SparseMatrix
-from pathwood_learning.views import Basis, fit_views
-from pathwood_runtime.catalog.collections import Collection
+from pathwood_learning.arrays import Indices, Matrix, SparseMatrix, Vector
+from pathwood_learning.views import NEIGHBOURS, Basis, blend, fit_basis, fit_views
+from pathwood_services.index.cell_index import CellIndex
 from pathwood_services.index.columns import Growing
-from pathwood_services.index.replica import Replica, Snapshot
+from pathwood_services.index.selection import Selection
+from pathwood_services.index.snapshot import Snapshot
+from pathwood_services.index.vectors import inner_products
 
-logger = logging.getLogger(__name__)
+Features = Mapping[str, Matrix]
 
-# Up to this size, a refit costs no more than a user would notice.
-_ALWAYS_REFIT_ROWS = 500
-# Shares of the fitted rows that have changed since.
-_REFIT_BEHIND = 0.1
-_REFIT_FIRST = 1.0
+# The last of a pool hardly matter, so it is found with little caution.
+POOL_RECALL = 0.8
+_PLACED_AT_ONCE = 4096
 
 
-@dataclass(frozen=True)
-class Views:
-    """The views of every row of a snapshot."""
+@dataclass(frozen=True, eq=False)
+class Views(abc.ABC):
+    """Only the newest of a line of views may advance."""
 
     snapshot: Snapshot
-    vectors: Mapping[str, Matrix]
     basis: Basis
     tag_columns: Indices
     """The snapshot's column for each of the basis's."""
+    fitted_length: int
+    fitted_count: int
+    """The snapshot's rows, and the living ones among them, when the basis was fitted."""
 
-    @property
-    def space(self) -> dict[str, Matrix]:
-        """The rows in each descriptor family and in each view."""
-        return {**self.snapshot.families, **self.vectors}
+    @abc.abstractmethod
+    def take(self, rows: Indices) -> dict[str, Matrix]: ...
 
-    def place(
-        self, families: Mapping[str, Matrix], tags: SparseMatrix | None = None
-    ) -> dict[str, Matrix]:
+    @abc.abstractmethod
+    def nearest(self, query: Mapping[str, Vector], count: int, allowed: Selection) -> Indices:
+        """Allowed rows among which are those of the highest affinity."""
+
+    def affinity(self, rows: Indices, query: Mapping[str, Vector]) -> Vector:
+        return affinity(self.take(rows), np.arange(len(rows)), query)
+
+    def place(self, families: Features, tags: SparseMatrix | None = None) -> dict[str, Matrix]:
         """Views for rows that are not among these."""
         if tags is None:
             untagged = np.zeros((len(families["embedding"]), len(self.tag_columns)), np.float32)
-            return self.basis.place(families, sparse.csr_array(untagged), self.vectors)
-        return self.basis.place(families, tags[:, self.tag_columns], self.vectors)
-
-
-class _Fit:
-    """One basis, and the rows fitted with it or placed by it since."""
-
-    def __init__(self, snapshot: Snapshot) -> None:
-        # Taking rows and tags by name makes the views independent of the order of writes.
-        rows = snapshot.by_name
-        used = np.flatnonzero(snapshot.tag_counts).tolist()
-        columns = np.array(sorted(used, key=snapshot.rows.tag_names.__getitem__), np.intp)
-        tags = snapshot.tags[rows][:, columns].sorted_indices()
-        basis, fitted = fit_views(
-            {name: all_[rows] for name, all_ in snapshot.families.items()}, tags
-        )
-        self._columns = {}
-        for name, vectors in fitted.items():
-            self._columns[name] = Growing(
-                np.zeros((len(snapshot.alive), vectors.shape[1]), np.float32)
-            )
-            self._columns[name].rows[rows] = vectors
-        self._fitted = snapshot.alive
-        self._size = len(rows)
-        self.views = Views(snapshot, self._vectors(), basis, columns)
+            return self._place(families, sparse.csr_array(untagged))
+        return self._place(families, tags[:, self.tag_columns])
 
     def drift(self, snapshot: Snapshot) -> float:
-        if snapshot.rows is not self.views.snapshot.rows:
-            return np.inf
-        kept = np.count_nonzero(snapshot.alive[: len(self._fitted)])
-        return max(self._size - kept, len(snapshot.living) - kept) / self._size
+        """What a later snapshot has lost or gained, whichever is more, per fitted row."""
+        kept = int(np.count_nonzero(snapshot.alive[: self.fitted_length]))
+        return max(self.fitted_count - kept, snapshot.living.count - kept) / self.fitted_count
 
-    def advance(self, snapshot: Snapshot) -> Views:
-        new = slice(len(self.views.snapshot.alive), len(snapshot.alive))
-        if new.start < new.stop:
-            families = {name: rows[new] for name, rows in snapshot.families.items()}
-            for name, placed in self.views.place(families, snapshot.tags[new]).items():
-                self._columns[name].extend(placed)
-        self.views = replace(self.views, snapshot=snapshot, vectors=self._vectors())
-        return self.views
+    def advanced(self, snapshot: Snapshot) -> Self:
+        views = replace(self, snapshot=snapshot)
+        for start in range(len(self.snapshot), len(snapshot), _PLACED_AT_ONCE):
+            rows = np.arange(start, min(start + _PLACED_AT_ONCE, len(snapshot)))
+            families = {name: each[rows] for name, each in snapshot.families.items()}
+            views = views._extended(views.place(families, snapshot.tags[rows]))
+        return views
 
-    def _vectors(self) -> dict[str, Matrix]:
-        return {name: column.rows for name, column in self._columns.items()}
+    @abc.abstractmethod
+    def _place(self, families: Features, tags: SparseMatrix) -> dict[str, Matrix]: ...
+
+    @abc.abstractmethod
+    def _extended(self, placed: Features) -> Self: ...
 
 
-class ViewKeeper:
-    """Views are first fitted when they are first asked for, so plain search never pays for them."""
+@dataclass(frozen=True, eq=False)
+class ExactViews(Views):
+    columns: Mapping[str, Growing[np.float32]]
+    vectors: Features
 
-    def __init__(self, replica: Replica) -> None:
-        self._replica = replica
-        self._lock = threading.Lock()
-        self._fit: _Fit | None = None
-        self._refit: threading.Thread | None = None
+    @classmethod
+    def fit(cls, snapshot: Snapshot) -> Self:
+        # Taking rows and tags by name makes the views independent of the order of writes.
+        rows, tag_columns = snapshot.by_name(snapshot.living.rows), _used_tags(snapshot)
+        basis, fitted = fit_views(snapshot.families, _tags(snapshot, tag_columns), rows)
+        vectors = {}
+        for name, own in fitted.items():
+            vectors[name] = np.zeros((len(snapshot), own.shape[1]), np.float32)
+            vectors[name][rows] = own
+        columns = {name: Growing(own) for name, own in vectors.items()}
+        return cls(snapshot, basis, tag_columns, len(snapshot), len(rows), columns, vectors)
 
-    def at_least(self, collection: Collection) -> Views | None:
-        """Views with every write up to the collection's version, or None if it has no vectors."""
-        with self._lock:
-            snapshot = self._replica.at_least(collection)
-            if not snapshot.families or not len(snapshot.living):
-                return None
-            fit = self._fit
-            if fit is not None and fit.views.snapshot is snapshot:
-                return fit.views
-            drift = np.inf if fit is None else fit.drift(snapshot)
-            small = len(snapshot.living) <= _ALWAYS_REFIT_ROWS
-            if fit is None or drift >= _REFIT_FIRST or (small and drift):
-                fit = self._fit = _Fit(snapshot)
-            elif drift > _REFIT_BEHIND and self._refit is None:
-                refit = threading.Thread(target=self._refit_to, args=(snapshot, fit), daemon=True)
-                refit.start()  # before `settle` can see it and join it
-                self._refit = refit
-            return fit.advance(snapshot)
+    def take(self, rows: Indices) -> dict[str, Matrix]:
+        return {name: own[rows] for name, own in self.vectors.items()}
 
-    def settle(self, collection: Collection) -> None:
-        """Fit the views to the collection as it stands, so that they depend on nothing else."""
-        self.at_least(collection)
-        if (refit := self._refit) is not None:
-            refit.join()
-        stale, snapshot = self._fit, self._replica.at_least(collection)
-        if stale is not None and len(snapshot.living) and stale.drift(snapshot):
-            fresh = _Fit(snapshot)
-            with self._lock:
-                self._fit = fresh
+    def nearest(self, query: Mapping[str, Vector], count: int, allowed: Selection) -> Indices:
+        return allowed.rows
 
-    def _refit_to(self, snapshot: Snapshot, stale: _Fit) -> None:
-        fresh = stale
-        try:
-            fresh = _Fit(snapshot)
-        except Exception:
-            logger.exception("could not refit the views of %s", snapshot.collection.name)
-        with self._lock:
-            self._refit = None
-            if self._fit is stale:
-                self._fit = fresh
+    def affinity(self, rows: Indices, query: Mapping[str, Vector]) -> Vector:
+        return affinity(self.vectors, rows, query)
+
+    def _place(self, families: Features, tags: SparseMatrix) -> dict[str, Matrix]:
+        return self.basis.place(families, tags, self.vectors)
+
+    def _extended(self, placed: Features) -> Self:
+        for name, column in self.columns.items():
+            column.extend(placed[name])
+        return replace(self, vectors={name: column.rows for name, column in self.columns.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedViews(Views):
+    """Side by side in one index, whose codes are all that is kept of them."""
+
+    index: CellIndex
+
+    @classmethod
+    def fit(cls, snapshot: Snapshot) -> Self:
+        rows, tag_columns = snapshot.living.rows, _used_tags(snapshot)
+        basis, fitted = fit_views(snapshot.families, _tags(snapshot, tag_columns), rows)
+        positions = np.cumsum(snapshot.alive) - 1
+        index = CellIndex.build(
+            lambda some: np.hstack([own[positions[some]] for own in fitted.values()]),
+            rows,
+            len(snapshot),
+        )
+        return cls(snapshot, basis, tag_columns, len(snapshot), len(rows), index)
+
+    def take(self, rows: Indices) -> dict[str, Matrix]:
+        joined = self.index[rows]
+        return {name: joined[:, part] for name, part in self._parts.items()}
+
+    def nearest(self, query: Mapping[str, Vector], count: int, allowed: Selection) -> Indices:
+        joined = self._joined({name: each[None] for name, each in query.items()})[0]
+        return self.index.shortlist(
+            joined, count, allowed, POOL_RECALL, filtered=allowed is not self.snapshot.living
+        )
+
+    def _place(self, families: Features, tags: SparseMatrix) -> dict[str, Matrix]:
+        views = self.basis.project(families, tags)
+        for name, rows in views.items():
+            around = self.index.neighbourhoods(
+                self._joined({name: rows}), NEIGHBOURS, self.snapshot.alive
+            )
+            views[name] = blend(name, rows, around[:, self._parts[name]])
+        return views
+
+    def _extended(self, placed: Features) -> Self:
+        return replace(self, index=self.index.extended(self._joined(placed)))
+
+    def _joined(self, views: Features) -> Matrix:
+        joined = np.zeros(
+            (len(next(iter(views.values()))), self.index.centroids.shape[1]), np.float32
+        )
+        for name, rows in views.items():
+            joined[:, self._parts[name]] = rows
+        return joined
+
+    @cached_property
+    def _parts(self) -> dict[str, slice]:
+        widths = self.basis.widths
+        ends = np.cumsum(list(widths.values())).tolist()
+        return {
+            name: slice(end - widths[name], end) for name, end in zip(widths, ends, strict=True)
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class ProvisionalViews(Views):
+    """Stand in while a large collection's are fitted: unsmoothed, and projected when needed."""
+
+    @classmethod
+    def fit(cls, snapshot: Snapshot) -> Self:
+        tag_columns, rows = _used_tags(snapshot), snapshot.sample
+        families = {name: each[rows] for name, each in snapshot.families.items()}
+        basis, _ = fit_basis(families, snapshot.tags[rows][:, tag_columns])
+        return cls(snapshot, basis, tag_columns, len(snapshot), snapshot.living.count)
+
+    def take(self, rows: Indices) -> dict[str, Matrix]:
+        families = {name: each[rows] for name, each in self.snapshot.families.items()}
+        return self.place(families, self.snapshot.tags[rows])
+
+    def nearest(self, query: Mapping[str, Vector], count: int, allowed: Selection) -> Indices:
+        snapshot, direction = self.snapshot, self.basis.embedding_direction(query)
+        rows = snapshot.nearest(direction, count, allowed, POOL_RECALL)
+        scores = snapshot.families["embedding"].products(rows, direction)
+        return rows[np.argsort(-scores, kind="stable")[:count]]
+
+    def advanced(self, snapshot: Snapshot) -> Self:
+        return replace(self, snapshot=snapshot)
+
+    def _place(self, families: Features, tags: SparseMatrix) -> dict[str, Matrix]:
+        return self.basis.project(families, tags)
+
+    def _extended(self, placed: Features) -> Self:
+        return self
+
+
+def affinity(features: Features, rows: Indices, query: Mapping[str, Vector]) -> Vector:
+    parts = [inner_products(features[name], rows, query[name]) for name in query]
+    return sum(parts[1:], parts[0])
+
+
+def _used_tags(snapshot: Snapshot) -> Indices:
+    used = np.flatnonzero(snapshot.tag_counts).tolist()
+    return np.array(sorted(used, key=snapshot.tag_table.names.__getitem__), np.intp)
+
+
+def _tags(snapshot: Snapshot, columns: Indices) -> SparseMatrix:
+    return snapshot.tags[:, columns].sorted_indices()

@@ -1,19 +1,23 @@
 """Words as an example: encoded where the encoder reads text, and matched to tags elsewhere."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from pathwood.errors import FailedPrecondition, InvalidArgument, LimitExceeded, quote
 from pathwood.rules import tag_key
-from pathwood_learning.arrays import Vector, unit
+from pathwood_learning.arrays import Indices, Vector, unit
+from pathwood_learning.ordering import best_first
 from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.runtime import Runtime
-from pathwood_services.index.replica import Snapshot
-from pathwood_services.index.scan import inner_products
+from pathwood_services.index.snapshot import Snapshot
 
 MAX_CHARACTERS = 1000
+_TEXT_EXEMPLARS = 8
+_TAG_EXEMPLARS = 200
+_EXEMPLAR_RECALL = 0.99
 _LONGEST_PHRASE = 8
 _PUNCTUATION = ".!?\"'()"
 
@@ -25,17 +29,35 @@ class Words:
     vector: Vector | None = None
     tags: tuple[int, ...] = ()
 
-    def match(self, snapshot: Snapshot) -> Vector:
-        """For each row, from 0 for an ordinary item to 1 for the best match."""
-        if self.vector is None:
-            return (snapshot.carried(self.tags) / len(self.tags) * snapshot.alive).astype(
+    def match(self, snapshot: Snapshot) -> Callable[[Indices], Vector]:
+        """Scores rows from 0 for an ordinary item to 1 for the best match."""
+        if (vector := self.vector) is None:
+            return lambda rows: (snapshot.carried(self.tags, rows) / len(self.tags)).astype(
                 np.float32
             )
-        cosines = inner_products(snapshot.families["embedding"], snapshot.living, self.vector)
-        above = np.maximum(cosines - np.median(cosines), 0)
-        match = np.zeros(len(snapshot.alive), np.float32)
-        match[snapshot.living] = above / (above.max() or 1)
-        return match
+        embeddings = snapshot.families["embedding"]
+        median = np.median(embeddings.products(snapshot.sample, vector))
+        lead = embeddings.products(self.exemplars(snapshot), vector).max() - median
+        return lambda rows: ((embeddings.products(rows, vector) - median) / (lead or 1)).clip(0, 1)
+
+    def exemplars(self, snapshot: Snapshot) -> Indices:
+        """The best matches: few of a model's, more of those that people tagged."""
+        if self.vector is None:
+            carriers = snapshot.carriers(self.tags)
+            rows = carriers.rows
+            if len(self.tags) > 1:
+                carried = snapshot.carried(self.tags, rows)
+                rows = rows[carried == carried.max()]
+            elif len(sampled := snapshot.sample[carriers.mask[snapshot.sample]]) >= _TAG_EXEMPLARS:
+                rows = sampled
+            return snapshot.draw(rows, _TAG_EXEMPLARS, seed=0)
+        count = min(_TEXT_EXEMPLARS, 1 + snapshot.living.count // 50)
+        rows = snapshot.nearest(self.vector, count, snapshot.living, _EXEMPLAR_RECALL)
+        scores = snapshot.families["embedding"].products(rows, self.vector)
+        return rows[best_first(scores, count, lambda at: snapshot.names[rows[at]])]
+
+    def typical(self, snapshot: Snapshot, family: str) -> Vector:
+        return unit(snapshot.families[family][self.exemplars(snapshot)].sum(axis=0))
 
 
 def read_words(runtime: Runtime, snapshot: Snapshot, text: str) -> Words | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pathwood.errors import FailedPrecondition
 from pathwood_learning.arrays import Indices, Mask
-from pathwood_services.segmentation.cores import in_parallel
+from pathwood_learning.cores import in_parallel
 from pathwood_services.segmentation.painting import Painting
 from pathwood_services.segmentation.recipe import Recipe
 from pathwood_services.segmentation.specimen import Forests, Positions, Specimen

@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
+from pathwood_learning.cores import in_parallel
 from pathwood_runtime.imaging.reading import Raster
 from pathwood_services.segmentation.cache import Cache
-from pathwood_services.segmentation.cores import in_parallel
 from pathwood_services.segmentation.model import Model, make_specimen
 from pathwood_services.segmentation.objects.cleaning import remove_small
 from pathwood_services.segmentation.painting import Painting

@@ -114,6 +114,21 @@ class IndexServiceStub:
                 request_serializer=pathwood_dot_v1_dot_index__pb2.SearchRequest.SerializeToString,
                 response_deserializer=pathwood_dot_v1_dot_types__pb2.Hits.FromString,
                 _registered_method=True)
+        self.SearchBatch = channel.unary_stream(
+                '/pathwood.v1.IndexService/SearchBatch',
+                request_serializer=pathwood_dot_v1_dot_index__pb2.SearchBatchRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_index__pb2.SearchBatchResponse.FromString,
+                _registered_method=True)
+        self.CountValues = channel.unary_unary(
+                '/pathwood.v1.IndexService/CountValues',
+                request_serializer=pathwood_dot_v1_dot_index__pb2.CountValuesRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_index__pb2.CountValuesResponse.FromString,
+                _registered_method=True)
+        self.FindCopies = channel.unary_stream(
+                '/pathwood.v1.IndexService/FindCopies',
+                request_serializer=pathwood_dot_v1_dot_index__pb2.FindCopiesRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_index__pb2.CopyGroup.FromString,
+                _registered_method=True)
         self.Encode = channel.unary_unary(
                 '/pathwood.v1.IndexService/Encode',
                 request_serializer=pathwood_dot_v1_dot_index__pb2.EncodeRequest.SerializeToString,
@@ -247,6 +262,27 @@ class IndexServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SearchBatch(self, request, context):
+        """Runs one search for each of many examples, all on the same state of the collection.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CountValues(self, request, context):
+        """Counts the items that have each value of a field: facets.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindCopies(self, request, context):
+        """Finds the groups of near-copies, the largest first. It takes about as long as indexing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Encode(self, request, context):
         """Gives examples their features, so that they can be kept and sent again cheaply. Images,
         boxes and masks are replaced by them. Items, and words matched to tags, get them to fall
@@ -264,7 +300,8 @@ class IndexServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def WaitIndexed(self, request, context):
-        """Returns once this replica's views are fitted to the collection as it now stands.
+        """Returns once this replica has indexed the collection and fitted its views. A large one is not
+        built again for a change to under 2% of its items.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -347,6 +384,21 @@ def add_IndexServiceServicer_to_server(servicer, server):
                     servicer.Search,
                     request_deserializer=pathwood_dot_v1_dot_index__pb2.SearchRequest.FromString,
                     response_serializer=pathwood_dot_v1_dot_types__pb2.Hits.SerializeToString,
+            ),
+            'SearchBatch': grpc.unary_stream_rpc_method_handler(
+                    servicer.SearchBatch,
+                    request_deserializer=pathwood_dot_v1_dot_index__pb2.SearchBatchRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_index__pb2.SearchBatchResponse.SerializeToString,
+            ),
+            'CountValues': grpc.unary_unary_rpc_method_handler(
+                    servicer.CountValues,
+                    request_deserializer=pathwood_dot_v1_dot_index__pb2.CountValuesRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_index__pb2.CountValuesResponse.SerializeToString,
+            ),
+            'FindCopies': grpc.unary_stream_rpc_method_handler(
+                    servicer.FindCopies,
+                    request_deserializer=pathwood_dot_v1_dot_index__pb2.FindCopiesRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_index__pb2.CopyGroup.SerializeToString,
             ),
             'Encode': grpc.unary_unary_rpc_method_handler(
                     servicer.Encode,
@@ -771,6 +823,87 @@ class IndexService:
             '/pathwood.v1.IndexService/Search',
             pathwood_dot_v1_dot_index__pb2.SearchRequest.SerializeToString,
             pathwood_dot_v1_dot_types__pb2.Hits.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pathwood.v1.IndexService/SearchBatch',
+            pathwood_dot_v1_dot_index__pb2.SearchBatchRequest.SerializeToString,
+            pathwood_dot_v1_dot_index__pb2.SearchBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CountValues(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/CountValues',
+            pathwood_dot_v1_dot_index__pb2.CountValuesRequest.SerializeToString,
+            pathwood_dot_v1_dot_index__pb2.CountValuesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindCopies(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pathwood.v1.IndexService/FindCopies',
+            pathwood_dot_v1_dot_index__pb2.FindCopiesRequest.SerializeToString,
+            pathwood_dot_v1_dot_index__pb2.CopyGroup.FromString,
             options,
             channel_credentials,
             insecure,

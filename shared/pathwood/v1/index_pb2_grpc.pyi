@@ -63,6 +63,12 @@ class IndexServiceStub:
     """Finds the items with the highest cosine to the mean of the examples. Words that are matched
     against tags find only items with those tags, the best matches first.
     """
+    SearchBatch: _grpc.UnaryStreamMultiCallable[_index_pb2.SearchBatchRequest, _index_pb2.SearchBatchResponse]
+    """Runs one search for each of many examples, all on the same state of the collection."""
+    CountValues: _grpc.UnaryUnaryMultiCallable[_index_pb2.CountValuesRequest, _index_pb2.CountValuesResponse]
+    """Counts the items that have each value of a field: facets."""
+    FindCopies: _grpc.UnaryStreamMultiCallable[_index_pb2.FindCopiesRequest, _index_pb2.CopyGroup]
+    """Finds the groups of near-copies, the largest first. It takes about as long as indexing."""
     Encode: _grpc.UnaryUnaryMultiCallable[_index_pb2.EncodeRequest, _index_pb2.EncodeResponse]
     """Gives examples their features, so that they can be kept and sent again cheaply. Images,
     boxes and masks are replaced by them. Items, and words matched to tags, get them to fall
@@ -71,7 +77,9 @@ class IndexServiceStub:
     GetPool: _grpc.UnaryStreamMultiCallable[_index_pb2.GetPoolRequest, _index_pb2.PoolPiece]
     """Returns what a ranker learns on in one round."""
     WaitIndexed: _grpc.UnaryUnaryMultiCallable[_index_pb2.WaitIndexedRequest, _empty_pb2.Empty]
-    """Returns once this replica's views are fitted to the collection as it now stands."""
+    """Returns once this replica has indexed the collection and fitted its views. A large one is not
+    built again for a change to under 2% of its items.
+    """
 
 class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
     """Collections, their items, and search. A write is on disk when it is acknowledged, and every
@@ -211,6 +219,30 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         """
 
     @_abc_1.abstractmethod
+    def SearchBatch(
+        self,
+        request: _index_pb2.SearchBatchRequest,
+        context: _grpc.ServicerContext,
+    ) -> _abc.Iterator[_index_pb2.SearchBatchResponse]:
+        """Runs one search for each of many examples, all on the same state of the collection."""
+
+    @_abc_1.abstractmethod
+    def CountValues(
+        self,
+        request: _index_pb2.CountValuesRequest,
+        context: _grpc.ServicerContext,
+    ) -> _index_pb2.CountValuesResponse:
+        """Counts the items that have each value of a field: facets."""
+
+    @_abc_1.abstractmethod
+    def FindCopies(
+        self,
+        request: _index_pb2.FindCopiesRequest,
+        context: _grpc.ServicerContext,
+    ) -> _abc.Iterator[_index_pb2.CopyGroup]:
+        """Finds the groups of near-copies, the largest first. It takes about as long as indexing."""
+
+    @_abc_1.abstractmethod
     def Encode(
         self,
         request: _index_pb2.EncodeRequest,
@@ -235,6 +267,8 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _index_pb2.WaitIndexedRequest,
         context: _grpc.ServicerContext,
     ) -> _empty_pb2.Empty:
-        """Returns once this replica's views are fitted to the collection as it now stands."""
+        """Returns once this replica has indexed the collection and fitted its views. A large one is not
+        built again for a change to under 2% of its items.
+        """
 
 def add_IndexServiceServicer_to_server(servicer: IndexServiceServicer, server: _grpc.Server) -> None: ...

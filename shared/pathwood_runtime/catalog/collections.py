@@ -28,6 +28,9 @@ EXISTING = (
 )
 _BY_NAME = Lookup(EXISTING.where(collections.c.name == sa.bindparam("name")))
 _BY_ID = Lookup(EXISTING.where(collections.c.id == sa.bindparam("id")))
+_VERSIONS = Lookup(
+    sa.select(*collections.c["id", "version"]).where(collections.c.name.is_not(None))
+)
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,11 @@ def collection_by_id(connection: sa.Connection, collection_id: int) -> Collectio
 def existing_ids(connection: sa.Connection) -> set[int]:
     query = sa.select(collections.c.id).where(collections.c.name.is_not(None))
     return set(connection.scalars(query))
+
+
+def all_versions(connection: sa.Connection) -> dict[int, int]:
+    """By id."""
+    return dict(_VERSIONS.rows(connection))
 
 
 def next_version(connection: sa.Connection, collection: Collection) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from pathwood_services.segmentation.cores import in_parallel
+from pathwood_learning.cores import in_parallel
 from pathwood_services.segmentation.filters.derivatives import (
     Derivatives,
     eigenvalue_codes,

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from pathwood_learning.arrays import Indices
-from pathwood_services.segmentation.cores import core_count, in_parallel
+from pathwood_learning.cores import core_count, in_parallel
 from pathwood_services.segmentation.trees.growing import SPLIT, Counts, grow_tree
 from pathwood_services.segmentation.trees.lanes import LANES, Codes, pack_samples
 from pathwood_services.segmentation.trees.neighbourhood import trusted_samples

@@ -37,4 +37,4 @@ def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterat
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(core_count(), "segmentation-core")
+    return ThreadPoolExecutor(core_count(), "core")

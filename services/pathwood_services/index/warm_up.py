@@ -1,0 +1,20 @@
+"""Compiling the kernels, or loading them compiled, so that no search waits for that."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pathwood_learning.arrays import unit
+from pathwood_services.index.cell_index import CellIndex
+from pathwood_services.index.selection import Selection
+from pathwood_services.index.vectors import Vectors
+
+_ROWS = 200
+
+
+def warm_up(folder: Path) -> None:
+    vectors, rows = Vectors(8, 0, folder), np.arange(_ROWS)
+    vectors.extend(unit(np.random.default_rng(0).normal(size=(_ROWS, 8))))
+    index = CellIndex.build(vectors.__getitem__, rows, _ROWS)
+    query = index[rows[:1]][0]
+    vectors.products(index.shortlist(query, 1, Selection(_ROWS, rows), 0.9, filtered=False), query)

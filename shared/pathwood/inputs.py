@@ -27,6 +27,8 @@ ID_TYPES = (str, int, np.integer, Hit, Item)
 
 
 def as_id(value: object) -> str:
+    if type(value) in (str, int):
+        return str(value)
     if isinstance(value, Hit | Item):
         return value.id
     if isinstance(value, bool) or not isinstance(value, ID_TYPES):

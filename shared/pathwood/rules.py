@@ -26,7 +26,10 @@ LEVELS = "|"
 
 _REMEMBERED_TAGS = 1 << 15
 _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+JSON = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False, check_circular=False
+)
+"""Writes what `wire.plain_object` returns, which holds no cycles."""
 
 
 def check_id(item_id: str) -> None:
@@ -41,6 +44,12 @@ def check_id(item_id: str) -> None:
         raise LimitExceeded(
             f"item {quote(item_id)}: the id is longer than {MAX_ID_BYTES} bytes; shorten it"
         )
+
+
+def are_plain_ids(ids: Sequence[str]) -> bool:
+    """Whether all are sure to pass `check_id`, at a fraction of its cost."""
+    longest = max(map(len, ids), default=0)
+    return all(ids) and 4 * longest <= MAX_ID_BYTES and "".join(ids).isprintable()
 
 
 def check_distinct(ids: Iterable[str]) -> None:
@@ -67,11 +76,12 @@ def clean_tag(tag: object, subject: str) -> str:
     if not isinstance(tag, str):
         raise InvalidArgument(f"{subject}: tag {tag!r} must be text, not {type(tag).__name__}")
     with blaming(subject):
-        return _cleaned(tag)
+        return _keyed(tag)[1]
 
 
 @functools.lru_cache(_REMEMBERED_TAGS)
-def _cleaned(tag: str) -> str:
+def _keyed(tag: str) -> tuple[str, str]:
+    """A tag's key, and the tag as it is stored."""
     cleaned = " ".join(unicodedata.normalize("NFC", tag).split())
     if not cleaned:
         raise InvalidArgument("a tag cannot be blank; leave it out")
@@ -81,18 +91,23 @@ def _cleaned(tag: str) -> str:
         raise LimitExceeded(
             f"tag {quote(tag)} is longer than {MAX_TAG_CHARACTERS} characters; shorten it"
         )
-    return cleaned
+    return tag_key(cleaned), cleaned
 
 
 def clean_tags(tags: Iterable[str], subject: str, limits: index_pb2.ItemLimits) -> list[str]:
     """One item's tags, each in its first spelling."""
-    if isinstance(tags, str) or not isinstance(tags, Iterable):
+    if type(tags) is not list and (isinstance(tags, str) or not isinstance(tags, Iterable)):
         raise InvalidArgument(f"{subject}: tags must be a list, such as [{quote(tags)}]")
     by_key: dict[str, str] = {}
+    most = limits.max_tags
     for tag in tags:
-        cleaned = clean_tag(tag, subject)
-        by_key.setdefault(tag_key(cleaned), cleaned)
-        if len(by_key) > limits.max_tags:
+        try:
+            key, cleaned = _keyed(tag)
+        except (InvalidArgument, TypeError):
+            # The slower way, which says what is wrong and where.
+            key, cleaned = _keyed(clean_tag(tag, subject))
+        by_key.setdefault(key, cleaned)
+        if len(by_key) > most:
             raise LimitExceeded(
                 f"{subject} has more than {limits.max_tags} tags; "
                 "remove some or raise PATHWOOD_MAX_TAGS"
@@ -120,10 +135,13 @@ def clean_weighted_tags(
 def metadata_json(metadata: Mapping[str, Any], subject: str, limits: index_pb2.ItemLimits) -> str:
     """Metadata as it is stored: equal values give equal text."""
     try:
-        text = _JSON.encode(metadata)
+        text = JSON.encode(metadata)
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise InvalidArgument(f"{subject}: metadata holds text that is not valid Unicode") from None
     except ValueError:
         raise InvalidArgument(f"{subject}: metadata holds NaN or infinity; use null") from None
-    if (size := len(text.encode())) > limits.max_metadata_bytes:
+    if size > limits.max_metadata_bytes:
         raise LimitExceeded(
             f"{subject} has {size} bytes of metadata, over the limit of "
             f"{limits.max_metadata_bytes}; trim it or raise PATHWOOD_MAX_METADATA_BYTES"
@@ -153,6 +171,15 @@ def check_vector(
         raise InvalidArgument(
             f"{subject}: vector is all zeros and so has no direction; give it a real one"
         )
+
+
+def are_plain_vectors(matrix: NDArray[np.float32], dimensions: int) -> bool:
+    """Whether all rows are sure to pass `check_vector`, at a fraction of its cost."""
+    if not dimensions or matrix.shape[1:] != (dimensions,):
+        return False
+    with np.errstate(all="ignore"):
+        squares = np.einsum("ij,ij->i", matrix, matrix)
+    return bool(((squares > 0) & (squares < np.inf)).all())
 
 
 def check_image_size(size: int, subject: str, limits: index_pb2.ItemLimits) -> None:

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,6 +29,23 @@ _STRUCT_LEVELS = 90
 def slices(values: Sequence[T], size: int = IDS_AT_ONCE) -> Iterator[Sequence[T]]:
     """Cut a sequence, by default into pieces that fit one message or one statement's IN list."""
     return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def fitting(
+    values: Iterable[T], size_of: Callable[[T], int], most: int = IDS_AT_ONCE
+) -> Iterator[list[T]]:
+    """Runs of at most `most` values whose sizes, in bytes, fit one message."""
+    run: list[T] = []
+    total = 0
+    for value in values:
+        size = size_of(value)
+        if run and (total + size > MESSAGE_BYTES or len(run) == most):
+            yield run
+            run, total = [], 0
+        run.append(value)
+        total += size
+    if run:
+        yield run
 
 
 def fill_matrix(matrix: types_pb2.Matrix, rows: NDArray[np.floating]) -> None:
@@ -84,67 +101,66 @@ def pack_time(seconds: float | None) -> timestamp_pb2.Timestamp | None:
 
 
 def pack_struct(fields: Mapping[str, Any], subject: str) -> struct_pb2.Struct:
-    """Pack metadata or a filter, refusing what would not come back the same.
-
-    NumPy values become plain ones, and dates ISO 8601 text. `subject` starts any error message.
-    """
-    if not isinstance(fields, Mapping):
-        raise InvalidArgument(f"{subject} must be a dict, not {type(fields).__name__}")
+    """Pack metadata or a filter, under the rules of `plain_object`."""
     struct = struct_pb2.Struct()
     try:
-        _fill_struct(struct, fields, subject, levels=3)
+        struct.update(plain_object(fields, subject))
     except UnicodeEncodeError:
         raise InvalidArgument(f"{subject} holds text that is not valid Unicode") from None
     return struct
 
 
-def _fill_struct(
-    struct: struct_pb2.Struct, fields: Mapping[str, Any], subject: str, levels: int
-) -> None:
-    struct.SetInParent()
+def plain_object(fields: object, subject: str, levels: int = 3) -> dict[str, Any]:
+    """Metadata or a filter as it would come back from a Struct, refusing what would be changed.
+
+    NumPy values become plain ones, and dates ISO 8601 text. `subject` starts any error message.
+    """
+    if type(fields) is not dict and not isinstance(fields, Mapping):
+        raise InvalidArgument(f"{subject} must be a dict, not {type(fields).__name__}")
+    plain = {}
     for name, value in fields.items():
         if not isinstance(name, str):
             raise InvalidArgument(f"{subject} has the key {name!r}; keys must be text")
-        _fill_value(struct.fields[name], value, subject, levels)
+        plain[name] = _plain_value(value, subject, levels)
+    return plain
 
 
-def _fill_value(target: struct_pb2.Value, value: Any, subject: str, levels: int) -> None:
+def _plain_value(value: Any, subject: str, levels: int) -> Any:
     if levels > _STRUCT_LEVELS:
         raise LimitExceeded(f"{subject} is nested too deeply; flatten it")
-    match value:
-        case str():
-            target.string_value = value
-        case bool():
-            target.bool_value = value
-        case int() | float():
-            target.number_value = _exact_number(value, subject)
-        case None:
-            target.null_value = struct_pb2.NULL_VALUE
-        case Mapping():
-            _fill_struct(target.struct_value, value, subject, levels + 3)
-        case list() | tuple() | set() | frozenset():
-            target.list_value.SetInParent()
-            for element in value:
-                _fill_value(target.list_value.values.add(), element, subject, levels + 2)
-        case np.generic() | np.ndarray():
-            _fill_value(target, value.tolist(), subject, levels)
-        case datetime.date():
-            target.string_value = value.isoformat()
-        case _:
-            raise InvalidArgument(
-                f"{subject} holds a {type(value).__name__}; "
-                "use text, numbers, booleans, None, lists and dicts"
-            )
-
-
-def _exact_number(number: float, subject: str) -> float:
-    if isinstance(number, int) and abs(number) > _EXACT_INTEGERS:
+    if isinstance(value, str) or value is None:
+        return value
+    if isinstance(value, int):
+        if abs(value) <= _EXACT_INTEGERS:
+            return value
         raise InvalidArgument(
-            f"{subject} holds {quote(number)}, which is too large to keep exactly; store it as text"
+            f"{subject} holds {quote(value)}, which is too large to keep exactly; store it as text"
         )
-    if not math.isfinite(number):
-        raise InvalidArgument(f"{subject} holds {number}; use None for a missing number")
-    return number
+    if isinstance(value, float):
+        if math.isfinite(value):
+            return _whole_if_exact(value)
+        raise InvalidArgument(f"{subject} holds {value}; use None for a missing number")
+    return _plain_compound(value, subject, levels)
+
+
+def _plain_compound(value: Any, subject: str, levels: int) -> Any:
+    match value:
+        case list() | tuple() | set() | frozenset():
+            return [_plain_value(element, subject, levels + 2) for element in value]
+        case Mapping():
+            return plain_object(value, subject, levels + 3)
+        case np.generic() | np.ndarray():
+            return _plain_value(value.tolist(), subject, levels)
+        case datetime.date():
+            return value.isoformat()
+    raise InvalidArgument(
+        f"{subject} holds a {type(value).__name__}; "
+        "use text, numbers, booleans, None, lists and dicts"
+    )
+
+
+def _whole_if_exact(number: float) -> float:
+    return int(number) if number.is_integer() and abs(number) <= _EXACT_INTEGERS else number
 
 
 def unpack_struct(struct: struct_pb2.Struct) -> dict[str, Any]:
@@ -157,8 +173,7 @@ def _unpack_value(value: struct_pb2.Value) -> Any:
         case "string_value":
             return value.string_value
         case "number_value":
-            number = value.number_value
-            return int(number) if number.is_integer() and abs(number) <= _EXACT_INTEGERS else number
+            return _whole_if_exact(value.number_value)
         case "bool_value":
             return value.bool_value
         case "struct_value":

@@ -1,7 +1,6 @@
 """SQL databases: durable transactions, migrations, and mutations that are safe to repeat."""
 
 import hashlib
-import operator
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,6 +30,20 @@ NOW = (sa.func.julianday("now", type_=sa.Float) - 2440587.5) * 86400.0
 
 _BUSY_SECONDS = 60
 _REPLY_SECONDS = 24 * 3600
+_ROWS_IN_STATEMENT = 512
+_PRAGMAS = (
+    # Five vectors of 384 fill a page. Larger pages make each scattered index entry cost more.
+    "page_size = 8192",
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "foreign_keys = ON",
+)
+_WRITER_PRAGMAS = (
+    "cache_size = -16384",  # KiB: enough for a batch, which would otherwise be written twice
+    "temp_store = MEMORY",  # for the undo log of a statement with many rows
+    "wal_autocheckpoint = 8192",  # pages: those that every batch touches are copied less often
+    f"journal_size_limit = {128 << 20}",
+)
 
 
 def replies_table(schema: sa.MetaData, name: str) -> sa.Table:
@@ -45,14 +58,49 @@ def replies_table(schema: sa.MetaData, name: str) -> sa.Table:
     )
 
 
-def insert_rows(
-    connection: sa.Connection, insert: sa.Insert, rows: Sequence[Mapping[str, object]]
+def insert_columns(
+    connection: sa.Connection,
+    table: sa.Table,
+    columns: Mapping[str, Sequence[object]],
+    alike: Mapping[str, object] | None = None,
+    *,
+    replace: bool = False,
 ) -> None:
-    """Insert plain values in bulk. SQLAlchemy's work on each row would cost more than SQLite's."""
+    """Insert plain values in bulk and in order. Every row also gets the values in `alike`.
+
+    A statement takes many rows, which SQLite stores with the GIL released. `executemany` would
+    take the GIL back after each row, and wait its turn for it each time.
+    """
+    alike, width = alike or {}, len(columns)
+    count = len(next(iter(columns.values())))
+    values: list[object] = [None] * (count * width)
+    for at, column in enumerate(columns.values()):
+        values[at::width] = column
+    names = ", ".join(f'"{name}"' for name in (*alike, *columns))
+    verb = "INSERT OR REPLACE" if replace else "INSERT"
+    head = f"{verb} INTO {table.name} ({names}) SELECT {'?, ' * len(alike)}* FROM"
+    row, start = f"({','.join('?' * width)})", 0
+    while start < count:
+        # Powers of two, so that a few prepared statements serve every size.
+        size = min(_ROWS_IN_STATEMENT, 1 << (count - start).bit_length() - 1)
+        connection.exec_driver_sql(
+            f"{head} (VALUES {','.join([row] * size)})",
+            (*alike.values(), *values[start * width : (start + size) * width]),
+        )
+        start += size
+
+
+def insert_rows(
+    connection: sa.Connection,
+    table: sa.Table,
+    rows: Sequence[Mapping[str, object]],
+    *,
+    replace: bool = False,
+) -> None:
+    """`insert_columns` for rows that all have the same keys."""
     if rows:
-        compiled = insert.compile(connection, column_keys=list(rows[0]))
-        in_order = operator.itemgetter(*compiled.positiontup or ())
-        connection.exec_driver_sql(str(compiled), list(map(in_order, rows)))
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        insert_columns(connection, table, columns, replace=replace)
 
 
 def listed(parameter: str) -> sa.Select[Any]:
@@ -71,7 +119,10 @@ class Lookup:
         self._sql, self._fixed = str(compiled), dict(compiled.params or {})
 
     def rows(self, connection: sa.Connection, **values: object) -> list[Any]:
-        return _driver(connection).execute(self._sql, self._fixed | values).fetchall()
+        return self.cursor(connection, **values).fetchall()
+
+    def cursor(self, connection: sa.Connection, **values: object) -> sqlite3.Cursor:
+        return _driver(connection).execute(self._sql, self._fixed | values)
 
 
 def after_commit(connection: sa.Connection, action: Callable[[], None]) -> None:
@@ -88,13 +139,9 @@ class Database:
         self._replies = replies
         self._reply_by_id = replies.select().where(replies.c.request_id == sa.bindparam("id"))
         self._new_reply = replies.insert().values(created_at=NOW)
-        self._engine = sa.create_engine(
-            sa.URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
-            pool_size=8,
-            max_overflow=-1,
-        )
-        sa.event.listen(self._engine, "connect", _configure)
+        self._engine = _open(path, _PRAGMAS, kept=8)
+        # One connection does all writing, since a write through another would empty its cache.
+        self._writing_engine = _open(path, (*_PRAGMAS, *_WRITER_PRAGMAS), kept=1)
         # SQLite makes a waiting writer sleep and poll; a lock hands over at once.
         self._writer = threading.Lock()
         with FileLock(path.with_suffix(".lock")):
@@ -102,6 +149,7 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+        self._writing_engine.dispose()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -115,7 +163,7 @@ class Database:
         """A transaction that is on disk when the block ends, or leaves no trace if it raises."""
         actions: list[Callable[[], None]] = []
         try:
-            with self._writer, self._engine.begin() as connection:
+            with self._writer, self._writing_engine.begin() as connection:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
                 connection.info["after_commit"] = actions
                 yield connection
@@ -191,11 +239,22 @@ def _driver(connection: sa.Connection) -> sqlite3.Connection:
     return cast(sqlite3.Connection, connection.connection.dbapi_connection)
 
 
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-        connection.execute(f"PRAGMA {pragma}")
+def _open(path: Path, pragmas: Sequence[str], kept: int) -> sa.Engine:
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        for pragma in pragmas:
+            connection.execute(f"PRAGMA {pragma}")
+
+    engine = sa.create_engine(
+        sa.URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
+        pool_size=kept,
+        max_overflow=-1,
+    )
+    sa.event.listen(engine, "connect", configure)
+    return engine
 
 
 def _fingerprint(request: Message) -> bytes:
-    content = request.SerializeToString(deterministic=True)
-    return hashlib.sha256(request.DESCRIPTOR.full_name.encode() + content).digest()
+    digest = hashlib.sha256(request.DESCRIPTOR.full_name.encode())
+    digest.update(request.SerializeToString(deterministic=True))
+    return digest.digest()

@@ -1,14 +1,17 @@
 """Checking what callers ask to store, and turning it into catalog changes."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Sequence
+from contextlib import suppress
 
 import sqlalchemy as sa
 
 from pathwood import rules, wire
+from pathwood.annotations import Annotations, check_annotations, read_column
 from pathwood.errors import InvalidArgument, NotFound, quote
-from pathwood.v1 import index_pb2, jobs_pb2
-from pathwood_learning.arrays import Vector
-from pathwood_runtime.catalog.features import pack_features
+from pathwood.v1 import index_pb2, jobs_pb2, managing_pb2
+from pathwood_learning.arrays import Matrix, Vector
+from pathwood_runtime.catalog.features import pack_features, pack_vectors
 from pathwood_runtime.catalog.items import item_ids
 from pathwood_runtime.catalog.writes import Change, Writer, tally, write_items
 from pathwood_runtime.runtime import Runtime
@@ -47,18 +50,23 @@ class Upsert:
         self._skip = request.skip_bad_items
         self._changes: list[Change] = []
         self._failures: list[jobs_pb2.Outcome] = []
-        rules.check_distinct(item.id for item in request.items)
-        rows: Iterable[Vector | None] = [None] * len(request.items)
+        if request.items and request.HasField("columns"):
+            raise InvalidArgument("give items or columns, not both")
+        ids = request.columns.ids[:] or [item.id for item in request.items]
+        rules.check_distinct(ids)
+        matrix = None
         if request.HasField("vectors"):
-            if request.vectors.rows != len(request.items):
+            if request.vectors.rows != len(ids):
                 raise InvalidArgument(
-                    f"there are {len(request.items)} items but {request.vectors.rows} vectors; "
+                    f"there are {len(ids)} items but {request.vectors.rows} vectors; "
                     "give one for each"
                 )
-            rows = wire.unpack_matrix(request.vectors)
-        for item, row in zip(request.items, rows, strict=True):
+            matrix = wire.unpack_matrix(request.vectors)
+        if request.HasField("columns"):
+            self._read_columns(ids, request.columns, matrix)
+        for at, item in enumerate(request.items):
             try:
-                self._changes.append(self._read(item, row))
+                self._changes.append(self._read(item, None if matrix is None else matrix[at]))
             except ITEM_ERRORS as error:
                 self._refuse(item.id, error)
         self._pictures.save()
@@ -77,6 +85,38 @@ class Upsert:
         reply = tally(write_items(connection, collection, usable, Writer.UPSERT))
         reply.failures.extend(self._failures)
         return reply
+
+    def _read_columns(
+        self, ids: Sequence[str], columns: managing_pb2.ItemColumns, matrix: Matrix | None
+    ) -> None:
+        """Check all rows together, and one by one only if some row needs a closer look."""
+        collection = self._collection
+        tags = read_column(columns.tags_json, "tags_json", len(ids))
+        metadata = read_column(columns.metadata_json, "metadata_json", len(ids))
+        if rules.are_plain_ids(ids) and (
+            matrix is None or rules.are_plain_vectors(matrix, collection.dimensions)
+        ):
+            with suppress(InvalidArgument):
+                self._add(ids, matrix, check_annotations(tags, metadata, "", self._limits))
+                return
+        for at, item_id in enumerate(ids):
+            subject, row = f"item {quote(item_id)}", slice(at, at + 1)
+            try:
+                rules.check_id(item_id)
+                if matrix is not None:
+                    rules.check_vector(matrix[at], subject, collection.name, collection.dimensions)
+                checked = check_annotations(
+                    tags and tags[row], metadata and metadata[row], subject, self._limits
+                )
+                self._add(ids[row], None if matrix is None else matrix[row], checked)
+            except InvalidArgument as error:
+                self._refuse(item_id, error)
+
+    def _add(self, ids: Sequence[str], matrix: Matrix | None, checked: Annotations) -> None:
+        kept = itertools.repeat(None)
+        features = kept if matrix is None else pack_vectors(matrix)
+        tags = [None if own is None else dict.fromkeys(own, 1.0) for own in checked.tags]
+        self._changes += map(Change, ids, features, kept, tags or kept, checked.metadata or kept)
 
     def _read(self, item: index_pb2.ItemChange, vector: Vector | None) -> Change:
         change, subject = read_annotations(item, self._limits), f"item {quote(item.id)}"

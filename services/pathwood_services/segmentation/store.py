@@ -126,7 +126,7 @@ def add_stroke(connection: sa.Connection, canvas: Canvas, stroke: Stroke, *, rep
         | dict(zip(_WINDOW, (*dab.window.start, *dab.window.shape), strict=True))
         for dab in stroke.dabs
     ]
-    insert_rows(connection, dabs.insert(), rows)
+    insert_rows(connection, dabs, rows)
     return number
 
 

@@ -89,7 +89,7 @@ def store_verdicts(
         }
         for (item_id, tag_id), accepted in settled.items()
     ]
-    insert_rows(connection, tag_assignments.insert().prefix_with("OR REPLACE"), rows)
+    insert_rows(connection, tag_assignments, rows, replace=True)
     touch_items(connection, list(ids.values()), next_version(connection, collection))
     return len(verdicts)
 

@@ -11,6 +11,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from pathwood.v1 import jobs_pb2 as _jobs_pb2
+from pathwood.v1 import managing_pb2 as _managing_pb2
 from pathwood.v1 import ranking_pb2 as _ranking_pb2
 from pathwood.v1 import types_pb2 as _types_pb2
 import builtins as _builtins
@@ -357,6 +358,7 @@ class UpsertItemsRequest(_message.Message):
     VECTORS_FIELD_NUMBER: _builtins.int
     SKIP_BAD_ITEMS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name."""
     skip_bad_items: _builtins.bool
@@ -371,6 +373,10 @@ class UpsertItemsRequest(_message.Message):
     def vectors(self) -> _types_pb2.Matrix:
         """One row for each item, in place of its `content`."""
 
+    @_builtins.property
+    def columns(self) -> _managing_pb2.ItemColumns:
+        """In place of `items`, for a bulk load."""
+
     def __init__(
         self,
         *,
@@ -379,10 +385,11 @@ class UpsertItemsRequest(_message.Message):
         vectors: _types_pb2.Matrix | None = ...,
         skip_bad_items: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        columns: _managing_pb2.ItemColumns | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["vectors", b"vectors"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "vectors", b"vectors"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "items", b"items", "request_id", b"request_id", "skip_bad_items", b"skip_bad_items", "vectors", b"vectors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "columns", b"columns", "items", b"items", "request_id", b"request_id", "skip_bad_items", b"skip_bad_items", "vectors", b"vectors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

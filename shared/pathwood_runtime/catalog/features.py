@@ -22,6 +22,12 @@ def pack_features(layout: Mapping[str, int], families: Mapping[str, Vector]) -> 
     return PackedFeatures(embedding, np.concatenate(others).astype("<f2").tobytes())
 
 
+def pack_vectors(matrix: Matrix) -> list[PackedFeatures]:
+    """Each row of a contiguous matrix as a bare vector."""
+    rows = matrix.astype("<f4", copy=False).view(f"V{4 * matrix.shape[1]}")
+    return list(map(PackedFeatures, rows.ravel().tolist()))
+
+
 def stored_vectors(layout: Mapping[str, int], packed: Sequence[PackedFeatures]) -> Matrix:
     """The embeddings, exactly as they were given."""
     data = b"".join(each.embedding for each in packed)

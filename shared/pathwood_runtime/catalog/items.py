@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +35,9 @@ _ITEMS = (
     .where(items.c.collection_id == sa.bindparam("collection"))
 )
 _NAMED = Lookup(_ITEMS.where(items.c.name.in_(listed("names"))))
-_WRITTEN_SINCE = _ITEMS.where(items.c.version > sa.bindparam("version"))
+_WRITTEN_SINCE = Lookup(
+    _ITEMS.where(items.c.version > sa.bindparam("version")).order_by(items.c.version, items.c.id)
+)
 
 
 @dataclass(slots=True)
@@ -117,10 +120,11 @@ def check_ever_existed(
 def items_written_since(
     connection: sa.Connection, collection: Collection, version: int
 ) -> Iterator[list[StoredItem]]:
-    """Every item written after `version`, in batches. From version 0, that is all of them."""
-    result = connection.execute(_WRITTEN_SINCE, _parameters(collection, version=version))
-    for rows in result.partitions(_BATCH):
-        yield _with_tags(connection, rows)
+    """Every item written after `version`, in batches, oldest write first. From 0, that is all."""
+    parameters = _parameters(collection, version=version)
+    with closing(_WRITTEN_SINCE.cursor(connection, **parameters)) as cursor:
+        while rows := cursor.fetchmany(_BATCH):
+            yield _with_tags(connection, rows)
 
 
 def names_deleted_since(
@@ -152,13 +156,12 @@ def _parameters(collection: Collection, **more: object) -> dict[str, object]:
 
 
 def _with_tags(connection: sa.Connection, rows: Sequence[Sequence[Any]]) -> list[StoredItem]:
-    tags = assignments_of(connection, [row[0] for row in rows])
-    return [
-        StoredItem(  # type: ignore[call-arg]
-            *own, PackedFeatures(embedding or b"", descriptors), tags.get(own[0], ())
-        )
-        for *own, embedding, descriptors in rows
-    ]
+    if not rows:
+        return []
+    ids, *own, embeddings, descriptors = zip(*rows, strict=True)
+    tags = assignments_of(connection, ids)
+    packed = map(PackedFeatures, [each or b"" for each in embeddings], descriptors)
+    return list(map(StoredItem, ids, *own, packed, [tags.get(each, ()) for each in ids]))
 
 
 def kept_image(collection: Collection, item: StoredItem, *, original: bool) -> str:

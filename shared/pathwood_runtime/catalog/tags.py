@@ -1,5 +1,7 @@
 """Tags and their assignments to items."""
 
+import functools
+import itertools
 import json
 from collections.abc import Iterable, Mapping, Sequence, Set
 from enum import StrEnum
@@ -11,7 +13,7 @@ from pathwood.rules import LEVELS, ancestors, tag_key
 from pathwood.wire import slices
 from pathwood_runtime.catalog.collections import Collection, next_version
 from pathwood_runtime.catalog.schema import items, tag_assignments, tags
-from pathwood_runtime.database import Lookup, insert_rows, listed
+from pathwood_runtime.database import Lookup, insert_columns, insert_rows, listed
 
 
 class TagState(StrEnum):
@@ -29,8 +31,17 @@ SUPPLIED = (TagState.GIVEN, TagState.ABSENT)
 BY_PEOPLE = (TagState.GIVEN, TagState.ACCEPTED)
 CARRIED = (*BY_PEOPLE, TagState.MACHINE)
 
-_ASSIGNMENTS = Lookup(
-    sa.select(tag_assignments.c.item_id, tags.c.name, *tag_assignments.c["state", "confidence"])
+_IN_ORDER = (
+    sa.select(
+        tag_assignments.c.item_id,
+        tags.c.name,
+        tag_assignments.c.state,
+        # SQLite's JSON would round a number to 15 digits, and `quote` keeps them all.
+        sa.case(
+            (tag_assignments.c.confidence == 1, "1"),
+            else_=sa.func.quote(tag_assignments.c.confidence),
+        ).label("confidence"),
+    )
     .join(tags)
     .where(tag_assignments.c.item_id.in_(listed("items")))
     .order_by(
@@ -39,6 +50,12 @@ _ASSIGNMENTS = Lookup(
         tag_assignments.c.position,
         tag_assignments.c.confidence.desc(),
     )
+    .subquery()
+)
+# As one row, since fetching each further row gives the GIL up and waits for it again.
+_ASSIGNMENTS = Lookup(sa.select(*map(sa.func.json_group_array, _IN_ORDER.c)))
+_CLEAR_SUPPLIED = tag_assignments.delete().where(
+    tag_assignments.c.state.in_(SUPPLIED), tag_assignments.c.item_id.in_(listed("items"))
 )
 
 
@@ -58,12 +75,17 @@ def assignments_of(
     connection: sa.Connection, item_ids: Sequence[int]
 ) -> dict[int, list[Assignment]]:
     """Each item's assignments in every state: given tags in their order, then the others."""
+    [columns] = _ASSIGNMENTS.rows(connection, items=json.dumps(item_ids))
+    owners, *fields = map(json.loads, columns)
     found: dict[int, list[Assignment]] = {}
-    for item_id, tag, state, confidence in _ASSIGNMENTS.rows(
-        connection, items=json.dumps(item_ids)
-    ):
-        found.setdefault(item_id, []).append(Assignment(tag, state, confidence))
+    for item_id, assignment in zip(owners, map(_assignment, *fields), strict=True):
+        found.setdefault(item_id, []).append(assignment)
     return found
+
+
+@functools.lru_cache(1 << 14)
+def _assignment(tag: str, state: str, confidence: str) -> Assignment:
+    return Assignment(tag, state, float(confidence))
 
 
 def read_aliases(connection: sa.Connection, collection: Collection) -> dict[str, str]:
@@ -117,23 +139,21 @@ def replace_given_tags(
     connection: sa.Connection, collection: Collection, given: Mapping[int, Mapping[str, float]]
 ) -> None:
     """Set these items' given tags, with confidences. Each replaces any other state of that tag."""
-    ids = ensure_tags(connection, collection, (name for names in given.values() for name in names))
-    supplied = tag_assignments.delete().where(tag_assignments.c.state.in_(SUPPLIED))
-    for some in slices(list(given)):
-        connection.execute(supplied.where(tag_assignments.c.item_id.in_(some)))
+    if not given:
+        return
+    names = list(itertools.chain.from_iterable(given.values()))
+    ids = ensure_tags(connection, collection, names)
+    connection.execute(_CLEAR_SUPPLIED, {"items": json.dumps(list(given))})
     states = (TagState.ABSENT.value, TagState.GIVEN.value)
-    rows = [
-        {
-            "item_id": item_id,
-            "tag_id": ids[name],
-            "position": position,
-            "state": states[confidence > 0],
-            "confidence": confidence,
-        }
-        for item_id, confidences in given.items()
-        for position, (name, confidence) in enumerate(confidences.items())
-    ]
-    insert_rows(connection, tag_assignments.insert().prefix_with("OR REPLACE"), rows)
+    confidences = [confidence for own in given.values() for confidence in own.values()]
+    columns: dict[str, Sequence[object]] = {
+        "item_id": [item_id for item_id, own in given.items() for _ in own],
+        "tag_id": [ids[name] for name in names],
+        "position": [position for own in given.values() for position in range(len(own))],
+        "state": [states[confidence > 0] for confidence in confidences],
+        "confidence": confidences,
+    }
+    insert_columns(connection, tag_assignments, columns, replace=True)
 
 
 def touch_items(
@@ -157,7 +177,7 @@ def add_machine_tags(
         {"item_id": item_id, "tag_id": ids[tag], "confidence": confidence, **alike}
         for item_id, tag, confidence in new
     ]
-    insert_rows(connection, tag_assignments.insert(), rows)
+    insert_rows(connection, tag_assignments, rows)
     touch_items(
         connection, sorted({each.item_id for each in new}), next_version(connection, collection)
     )

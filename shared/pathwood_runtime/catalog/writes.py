@@ -5,6 +5,7 @@ it was asked for (`as_of`). They differ for a job's chunk, which may run long af
 and must not undo what was asked for since.
 """
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -26,7 +27,7 @@ from pathwood_runtime.catalog.tags import (
     replace_given_tags,
     resolve_alias,
 )
-from pathwood_runtime.database import insert_rows
+from pathwood_runtime.database import insert_columns, listed
 
 Status: TypeAlias = jobs_pb2.OutcomeStatus.ValueType
 
@@ -72,8 +73,10 @@ def write_items(
     """Apply changes with distinct names, and say for each: added, updated or unchanged."""
     stored = read_items(connection, collection, [change.name for change in changes])
     aliases = read_aliases(connection, collection)
-    settled = (_settle_tags(change, stored.get(change.name), aliases, writer) for change in changes)
-    needed = [_difference(change, stored.get(change.name)) for change in settled]
+    needed: Sequence[Change | None] = changes
+    if stored or aliases:
+        settled = (_settle_tags(each, stored.get(each.name), aliases, writer) for each in changes)
+        needed = [_difference(change, stored.get(change.name)) for change in settled]
     if differences := [each for each in needed if each is not None]:
         _apply(connection, collection, differences, stored, as_of)
     added, updated = jobs_pb2.OUTCOME_STATUS_ADDED, jobs_pb2.OUTCOME_STATUS_UPDATED
@@ -189,35 +192,49 @@ def _apply(
     stamps = {"version": version, "as_of": as_of or version}
     ids = {name: item.id for name, item in stored.items()}
     if new := [change for change in changes if change.name not in stored]:
-        alike = {"collection_id": collection.id, **stamps}
-        rows = [{"name": change.name, **alike, **_columns(change)} for change in new]
-        insert_rows(connection, items.insert(), rows)
         names = [change.name for change in new]
-        ids.update(item_ids(connection, collection, names))
+        ids.update(zip(names, _insert(connection, collection, new, stamps), strict=True))
         _unbury(connection, collection, names)
     if old := [(change, stored[change.name]) for change in changes if change.name in stored]:
         update = items.update().where(items.c.id == sa.bindparam("item_id")).values(**stamps)
         rows = [{"item_id": item.id, **_columns(change, item)} for change, item in old]
         connection.execute(update, rows)
-    live = {"feature_set_id": collection.feature_set_id}
-    encoded = [
-        {"item_id": ids[change.name], **live, **change.features._asdict()}
-        for change in changes
-        if change.features is not None
-    ]
-    insert_rows(connection, features.insert().prefix_with("OR REPLACE"), encoded)
+    if encoded := {ids[each.name]: each.features for each in changes if each.features}:
+        columns: dict[str, Sequence[object]] = {
+            "item_id": list(encoded),
+            "embedding": [each.embedding for each in encoded.values()],
+        }
+        if any(descriptors := [each.descriptors for each in encoded.values()]):
+            columns["descriptors"] = descriptors
+        live = {"feature_set_id": collection.feature_set_id}
+        insert_columns(connection, features, columns, live, replace=True)
     given = {ids[change.name]: change.tags for change in changes if change.tags is not None}
     replace_given_tags(connection, collection, given)
 
 
-def _columns(change: Change, stored: StoredItem | None = None) -> dict[str, Any]:
-    image, metadata_json, source = StoredImage(), "{}", None
-    if stored is not None:
-        image = StoredImage(stored.checksum, stored.width, stored.height, stored.blob)
-        metadata_json, source = stored.metadata_json, stored.source
+def _insert(
+    connection: sa.Connection, collection: Collection, new: Sequence[Change], stamps: dict[str, int]
+) -> range:
+    """Store new items, and return their internal ids."""
+    columns: dict[str, Sequence[object]] = {
+        "name": [change.name for change in new],
+        "metadata_json": [change.metadata_json or "{}" for change in new],
+    }
+    if any(change.source or change.image for change in new):
+        columns["source"] = [change.source or None for change in new]
+        images = zip(*(change.image or StoredImage() for change in new), strict=True)
+        columns.update(zip(StoredImage._fields, images, strict=True))
+    insert_columns(connection, items, columns, {"collection_id": collection.id, **stamps})
+    # With one writer at a time, each new row's id is one more than the last.
+    end = connection.execute(sa.select(sa.func.max(items.c.id))).scalar_one() + 1
+    return range(end - len(new), end)
+
+
+def _columns(change: Change, stored: StoredItem) -> dict[str, Any]:
+    image = StoredImage(stored.checksum, stored.width, stored.height, stored.blob)
     return {
-        "metadata_json": change.metadata_json or metadata_json,
-        "source": change.source or source,
+        "metadata_json": change.metadata_json or stored.metadata_json,
+        "source": change.source or stored.source,
         **(change.image or image)._asdict(),
     }
 
@@ -229,11 +246,11 @@ def _bury(
     version: int,
     as_of: int,
 ) -> None:
-    insert = tombstones.insert().values(collection_id=collection.id, version=version, as_of=as_of)
-    connection.execute(insert, [{"name": name} for name in names])
+    alike = {"collection_id": collection.id, "version": version, "as_of": as_of}
+    insert_columns(connection, tombstones, {"name": names}, alike)
 
 
 def _unbury(connection: sa.Connection, collection: Collection, names: Sequence[str]) -> None:
     buried = tombstones.delete().where(tombstones.c.collection_id == collection.id)
-    for some in slices(names):
-        connection.execute(buried.where(tombstones.c.name.in_(some)))
+    named = buried.where(tombstones.c.name.in_(listed("names")))
+    connection.execute(named, {"names": json.dumps(names)})

@@ -20,7 +20,18 @@ from pathwood.errors import (
 )
 from pathwood.job import Job
 from pathwood.queries import Example
-from pathwood.results import Classifier, Hit, Item, Mark, Outcome, Page, Prediction, Upserted
+from pathwood.results import (
+    Classifier,
+    Hit,
+    Item,
+    ItemPage,
+    Mark,
+    Outcome,
+    Page,
+    Prediction,
+    Updated,
+    Upserted,
+)
 from pathwood.segmentation.batch import Batch
 from pathwood.segmentation.canvas import Canvas, Subject
 from pathwood.segmentation.results import ClassScores, Report, Segmentation, Spot
@@ -47,6 +58,7 @@ __all__ = [
     "Internal",
     "InvalidArgument",
     "Item",
+    "ItemPage",
     "ItemTag",
     "Job",
     "JobFailed",
@@ -71,5 +83,6 @@ __all__ = [
     "Tags",
     "Unauthenticated",
     "Unavailable",
+    "Updated",
     "Upserted",
 ]

@@ -1,7 +1,7 @@
 """The way in."""
 
 import enum
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, Self
 
 from pathwood import wire
@@ -9,13 +9,14 @@ from pathwood.channel import DEFAULT_ADDRESS
 from pathwood.collection import Collection
 from pathwood.connection import Connection, pages
 from pathwood.errors import InvalidArgument
-from pathwood.inputs import PathLike, as_count
+from pathwood.inputs import PathLike, as_count, as_list
 from pathwood.job import Job
+from pathwood.results import Upserted
 from pathwood.segmentation.batch import Batch
 from pathwood.segmentation.files import LocalFile, Uploader
 from pathwood.segmentation.segmenter import Segmenter, set_segmenter_options
 from pathwood.session import Session
-from pathwood.v1 import index_pb2, jobs_pb2, segmentation_pb2, sessions_pb2
+from pathwood.v1 import index_pb2, jobs_pb2, managing_pb2, segmentation_pb2, sessions_pb2
 
 
 class _Default(enum.Enum):
@@ -73,8 +74,8 @@ class Client:
         return Collection(self.connection, self.connection.index.CreateCollection(request))
 
     def collection(self, name: str) -> Collection:
-        request = index_pb2.GetCollectionRequest(collection=name)
-        return Collection(self.connection, self.connection.index.GetCollection(request))
+        """By its own name, or by an alias."""
+        return Collection(self.connection, self.connection.describe(name), name)
 
     def collections(self) -> list[Collection]:
         replies = pages(self.connection.index.ListCollections, index_pb2.ListCollectionsRequest())
@@ -83,8 +84,49 @@ class Client:
         ]
 
     def delete_collection(self, name: str) -> None:
-        """Delete a collection with its items, sessions, jobs and models."""
+        """Delete a collection with its items, sessions, jobs and models. It must have no alias."""
         self.connection.index.DeleteCollection(index_pb2.DeleteCollectionRequest(collection=name))
+
+    def import_collection(
+        self,
+        name: str,
+        path: PathLike,
+        *,
+        id_column: str | None = None,
+        vector_column: str | None = None,
+        tags_column: str | None = None,
+        ignore: str | Iterable[str] = (),
+        on_error: Literal["raise", "skip"] = "raise",
+    ) -> Upserted:
+        """Upsert a Parquet file into a collection, which is created if need be.
+
+        The file is one that `Collection.export` wrote, or else a plain table, for which the other
+        arguments are. An import that was interrupted can be run again.
+        """
+        from pathwood.parquet.importing import import_collection
+
+        columns = (id_column, vector_column, tags_column)
+        return import_collection(self.connection, name, path, columns, as_list(ignore), on_error)
+
+    def create_alias(self, alias: str, collection: str) -> str:
+        """Give a collection a second name. Returns the collection's own."""
+        request = managing_pb2.CreateAliasRequest(alias=alias, collection=collection)
+        return self.connection.index.CreateAlias(request).collection
+
+    def repoint_alias(self, alias: str, collection: str) -> str:
+        """Switch an alias to another collection in one step. Returns that collection's own name."""
+        request = managing_pb2.RepointAliasRequest(alias=alias, collection=collection)
+        return self.connection.index.RepointAlias(request).collection
+
+    def aliases(self, collection: str | None = None) -> dict[str, str]:
+        """The collection that each alias stands for."""
+        request = managing_pb2.ListAliasesRequest(collection=collection or "")
+        replies = pages(self.connection.index.ListAliases, request)
+        return {each.alias: each.collection for reply in replies for each in reply.aliases}
+
+    def delete_alias(self, alias: str) -> None:
+        """Its collection stays."""
+        self.connection.index.DeleteAlias(managing_pb2.DeleteAliasRequest(alias=alias))
 
     def session(self, session_id: str) -> Session:
         """Resume a session."""

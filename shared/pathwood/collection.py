@@ -2,12 +2,11 @@
 
 import datetime
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any, Literal, Unpack
 
 from numpy.typing import ArrayLike, NDArray
 
-from pathwood import queries, rules, wire
+from pathwood import edits, queries, rules, wire
 from pathwood.connection import Connection, pages
 from pathwood.errors import InvalidArgument, quote
 from pathwood.ingest import Ingest
@@ -18,16 +17,18 @@ from pathwood.results import (
     Classifier,
     Hit,
     Item,
+    ItemPage,
     Outcome,
     Page,
     Prediction,
+    Updated,
     Upserted,
     read_hits,
     read_items,
 )
 from pathwood.session import Session
 from pathwood.tagging import Suggestions, Tags
-from pathwood.upserts import Batches, Columns
+from pathwood.upserts import Batches, Columns, skips_bad_items
 from pathwood.v1 import harmonic_pb2, opf_pb2, ranking_pb2, sessions_pb2, tags_pb2
 from pathwood.v1 import index_pb2 as pb
 
@@ -39,19 +40,41 @@ class RankArguments(QueryArguments, MarkArguments, total=False):
 
 
 class Collection:
-    def __init__(self, connection: Connection, message: pb.Collection) -> None:
+    """A handle that was opened by an alias has that as its name, and follows it when repointed."""
+
+    def __init__(
+        self, connection: Connection, message: pb.Collection, alias: str | None = None
+    ) -> None:
+        self._is_alias = alias not in (None, message.name)
+        message.name = alias or message.name
         self._connection = connection
         self._index = connection.index
         self._message = message
         self._writer = QueryWriter(connection, message)
         self.name = message.name
-        self.encoder = message.encoder or None
         self.tags = Tags(connection, message)
-        self.dimensions = message.dimensions
-        self.keep = wire.enum_names(pb.Keep.DESCRIPTOR)[message.keep]
 
     def __repr__(self) -> str:
-        return f"<Collection {self.name}: {self.encoder or self.dimensions or 'tags alone'}>"
+        message = self._message
+        return f"<Collection {self.name}: {message.encoder or message.dimensions or 'tags alone'}>"
+
+    @property
+    def encoder(self) -> str | None:
+        return self.resolve()._message.encoder or None
+
+    @property
+    def dimensions(self) -> int:
+        return self.resolve()._message.dimensions
+
+    @property
+    def keep(self) -> str:
+        return wire.enum_names(pb.Keep.DESCRIPTOR)[self.resolve()._message.keep]
+
+    def resolve(self) -> "Collection":
+        """A handle that stays with the collection which this one stands for now."""
+        if not self._is_alias:
+            return self
+        return Collection(self._connection, self._connection.describe(self.name))
 
     # Items
 
@@ -72,7 +95,8 @@ class Collection:
         tables. `prune` deletes the items whose files have left this folder.
         """
         ingest = Ingest(folder, tags, metadata, tag_separator, prefix, prune)
-        return ingest.send(self._connection, self._message, self.items(), progress)
+        target = self.resolve()
+        return ingest.send(self._connection, target._message, target.items(), progress)
 
     def plan_ingest(
         self,
@@ -103,26 +127,24 @@ class Collection:
         All rows are checked before any is sent, and each batch is atomic. With `on_error="skip"`,
         bad items are listed in the result's `failures` and the rest are stored.
         """
-        if on_error not in ("raise", "skip"):
-            raise InvalidArgument(f'on_error cannot be {quote(on_error)}; choose "raise" or "skip"')
+        skip = skips_bad_items(on_error)
         columns = Columns([as_id(each) for each in as_list(ids)], vectors, images, tags, metadata)
-        batches = Batches(self._writer, self._message, columns, skip=on_error == "skip")
+        target = self._connection.describe(self.name)
+        batches = Batches(QueryWriter(self._connection, target), target, columns, skip=skip)
         total = Upserted(failures=batches.failures)
         for request in batches:
-            reply = self._index.UpsertItems(request)
-            total.added += reply.added
-            total.updated += reply.updated
-            total.unchanged += reply.unchanged
-            total.failures += map(Outcome.read, reply.failures)
+            total.count_in(Upserted.read(self._index.UpsertItems(request)))
         return total
 
     def get(self, ids: Ids, *, vectors: bool = True) -> list[Item]:
         """Items in the order asked. Raises NotFound if one is missing."""
+        batches = list(wire.slices(as_ids(ids)))
+        name = self.resolve().name if len(batches) > 1 else self.name
         return [
             item
-            for some in wire.slices(as_ids(ids))
+            for some in batches
             for reply in self._index.GetItems(
-                pb.GetItemsRequest(collection=self.name, ids=some, with_vectors=vectors)
+                pb.GetItemsRequest(collection=name, ids=some, with_vectors=vectors)
             )
             for item in read_items(reply)
         ]
@@ -132,7 +154,7 @@ class Collection:
     ) -> Iterator[Item]:
         """All items that match, by id."""
         request = pb.ListItemsRequest(
-            collection=self.name, filter=queries.pack_filter(filter), with_vectors=vectors
+            collection=self.resolve().name, filter=queries.pack_filter(filter), with_vectors=vectors
         )
         return (
             item
@@ -144,13 +166,62 @@ class Collection:
         request = pb.CountItemsRequest(collection=self.name, filter=queries.pack_filter(filter))
         return self._index.CountItems(request).count
 
-    def delete(self, ids: Ids, *, missing_ok: bool = False) -> int:
-        """Delete items and count them. An id that never existed raises, unless `missing_ok`."""
-        batches = list(wire.slices(as_ids(ids)))
-        request = partial(pb.DeleteItemsRequest, collection=self.name, missing_ok=missing_ok)
-        for some in batches[1:]:
-            self._index.DeleteItems(request(ids=some, validate_only=True))
-        return sum(self._index.DeleteItems(request(ids=some)).count for some in batches)
+    def delete(
+        self,
+        ids: Ids | None = None,
+        *,
+        filter: Mapping[str, Any] | None = None,
+        everything: bool = False,
+        missing_ok: bool = False,
+    ) -> int:
+        """Delete items, by id or by a filter, and count them.
+
+        An id that never existed raises, unless `missing_ok`. So does a filter that sets no
+        condition, unless `everything`.
+        """
+        chosen = edits.choose(ids, filter, everything)
+        return edits.delete(self._connection, self.resolve().name, chosen, missing_ok=missing_ok)
+
+    def update(
+        self,
+        ids: Ids | None = None,
+        *,
+        filter: Mapping[str, Any] | None = None,
+        everything: bool = False,
+        **edit: Unpack[edits.EditArguments],
+    ) -> Updated:
+        """Merge `set_metadata`, `remove_metadata`, `add_tags` and `remove_tags` into items, which
+        are chosen as for `delete`."""
+        chosen = edits.choose(ids, filter, everything)
+        return edits.update(self._connection, self.resolve().name, chosen, edit)
+
+    def scroll(
+        self,
+        filter: Mapping[str, Any] | None = None,
+        *,
+        limit: int = 100,
+        cursor: str | None = None,
+        vectors: bool = False,
+    ) -> ItemPage:
+        """One page of `items`. Its cursor is text that any client can resume from, at any time."""
+        if not isinstance(cursor, str | None):
+            raise InvalidArgument(f"the cursor is {quote(cursor)}; give that of the page before")
+        request = pb.ListItemsRequest(
+            collection=self.name,
+            filter=queries.pack_filter(filter),
+            with_vectors=vectors,
+            page_size=as_count(limit, "limit"),
+            page_token=cursor or "",
+        )
+        reply = self._index.ListItems(request)
+        return ItemPage(read_items(reply.items), reply.next_page_token or None)
+
+    def export(self, path: PathLike) -> int:
+        """Write the whole collection as one Parquet file, and count its items."""
+        from pathwood.parquet.exporting import export_collection
+
+        target = self.resolve()
+        return export_collection(self._connection, target.name, path, target.image)
 
     def image(self, item: Id, *, original: bool = False) -> bytes:
         """An item's preview, as a JPEG, or its file if the collection keeps those."""
@@ -218,19 +289,18 @@ class Collection:
                 request.ttl.FromTimedelta(datetime.timedelta(seconds=ttl))
             except (OverflowError, TypeError, ValueError):
                 raise InvalidArgument(f"ttl is {ttl!r}; give seconds, or leave it out") from None
-        return Session(
-            self._connection, self._connection.sessions.StartSession(request), self._writer
-        )
+        return self._session(self._connection.sessions.StartSession(request))
 
     def sessions(self) -> Iterator[Session]:
         """Newest first."""
         request = sessions_pb2.ListSessionsRequest(collection=self.name)
         replies = pages(self._connection.sessions.ListSessions, request)
-        return (
-            Session(self._connection, each, self._writer)
-            for reply in replies
-            for each in reply.sessions
-        )
+        return (self._session(each) for reply in replies for each in reply.sessions)
+
+    def _session(self, message: sessions_pb2.Session) -> Session:
+        # This handle's writer follows an alias, and a session does not.
+        writer = self._writer if message.collection == self.name else None
+        return Session(self._connection, message, writer)
 
     # Tags. The rest is under `tags`.
 

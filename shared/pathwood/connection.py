@@ -56,6 +56,10 @@ class Connection:
         for channel in self._channels.values():
             channel.close()
 
+    def describe(self, name: str) -> index_pb2.Collection:
+        """The collection that a name or an alias stands for now."""
+        return self.index.GetCollection(index_pb2.GetCollectionRequest(collection=name))
+
     def rank(self, request: ranking_pb2.RankRequest) -> ranking_pb2.Page:
         return (self.opf if request.method.HasField("opf") else self.harmonic).Rank(request)
 

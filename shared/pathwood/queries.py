@@ -180,6 +180,10 @@ class QueryWriter:
 
     def _vector(self, values: ArrayLike, subject: str) -> types_pb2.Vector:
         vector = as_floats(values, subject)
+        if vector.shape != (self._collection.dimensions,):
+            # The name may have come to stand for another collection.
+            latest = self._connection.describe(self._collection.name)
+            self._collection.dimensions = latest.dimensions
         rules.check_vector(vector, subject, self._collection.name, self._collection.dimensions)
         return wire.pack_vector(vector)
 

@@ -126,6 +126,30 @@ class Upserted:
     unchanged: int = 0
     failures: list[Outcome] = field(default_factory=list)
 
+    @classmethod
+    def read(cls, reply: index_pb2.UpsertItemsResponse) -> Self:
+        failures = list(map(Outcome.read, reply.failures))
+        return cls(reply.added, reply.updated, reply.unchanged, failures)
+
+    def count_in(self, batch: "Upserted") -> None:
+        self.added += batch.added
+        self.updated += batch.updated
+        self.unchanged += batch.unchanged
+        self.failures += batch.failures
+
+
+@dataclass(frozen=True, slots=True)
+class Updated:
+    updated: int
+    unchanged: int
+
+
+@dataclass(frozen=True, slots=True)
+class ItemPage:
+    items: list[Item]
+    cursor: str | None
+    """Where the next page starts. None on the last page."""
+
 
 @dataclass(frozen=True, slots=True)
 class Classifier:

@@ -108,11 +108,16 @@ def clean_tags(tags: Iterable[str], subject: str, limits: index_pb2.ItemLimits) 
             key, cleaned = _keyed(clean_tag(tag, subject))
         by_key.setdefault(key, cleaned)
         if len(by_key) > most:
-            raise LimitExceeded(
-                f"{subject} has more than {limits.max_tags} tags; "
-                "remove some or raise PATHWOOD_MAX_TAGS"
-            )
+            check_tag_count(len(by_key), subject, limits)
     return list(by_key.values())
+
+
+def check_tag_count(count: int, subject: str, limits: index_pb2.ItemLimits) -> None:
+    if count > limits.max_tags:
+        raise LimitExceeded(
+            f"{subject} has more than {limits.max_tags} tags; "
+            "remove some or raise PATHWOOD_MAX_TAGS"
+        )
 
 
 def clean_weighted_tags(

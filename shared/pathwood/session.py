@@ -12,7 +12,6 @@ from pathwood.inputs import PathLike, as_count
 from pathwood.job import Job
 from pathwood.queries import ExampleArguments, MarkArguments, QueryWriter, check_arguments
 from pathwood.results import Hit, Mark, Page, read_hits
-from pathwood.v1 import index_pb2
 from pathwood.v1 import sessions_pb2 as pb
 
 
@@ -129,8 +128,7 @@ class Session:
 
     @cached_property
     def _writer(self) -> QueryWriter:
-        request = index_pb2.GetCollectionRequest(collection=self.collection)
-        return QueryWriter(self._connection, self._connection.index.GetCollection(request))
+        return QueryWriter(self._connection, self._connection.describe(self.collection))
 
     def _take(self, message: pb.Session) -> Self:
         self.round = message.round

@@ -85,7 +85,6 @@ class Tags:
     def __init__(self, connection: Connection, collection: index_pb2.Collection) -> None:
         self._connection = connection
         self._stub = connection.tags
-        self._collection = collection
         self._name = collection.name
 
     # The vocabulary
@@ -145,7 +144,8 @@ class Tags:
 
     def import_table(self, table: WeightedTags, *, create_items: bool | None = None) -> Imported:
         """The same, for a table that `pathwood.tables.read_weighted_tags` has read."""
-        return import_tags(self._connection, self._collection, table, create_items=create_items)
+        collection = self._connection.describe(self._name)
+        return import_tags(self._connection, collection, table, create_items=create_items)
 
     def rows(self, *, machine: bool = True, details: bool = False) -> Iterator[dict[str, Any]]:
         """An id and a tag for each tag that an item carries, in the order of ids.

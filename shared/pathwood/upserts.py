@@ -195,6 +195,12 @@ class Batches:
         return request
 
 
+def skips_bad_items(on_error: str) -> bool:
+    if on_error not in ("raise", "skip"):
+        raise InvalidArgument(f'on_error cannot be {quote(on_error)}; choose "raise" or "skip"')
+    return on_error == "skip"
+
+
 def _row_bytes(row: _Row) -> int:
     return len(row.message) + (0 if row.vector is None else row.vector.nbytes)
 

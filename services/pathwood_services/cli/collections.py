@@ -1,11 +1,12 @@
 """`pathwood collections`."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 import click
 
 from pathwood import Client, Collection
-from pathwood_services.cli.options import with_client
+from pathwood_services.cli.options import FILE, on_error_option, with_client
 from pathwood_services.cli.output import Output
 
 encoder_option = click.option(
@@ -22,7 +23,7 @@ keep_option = click.option(
 
 @click.group()
 def collections() -> None:
-    """Create, list and delete collections."""
+    """Create, list, export, import and delete collections."""
 
 
 @collections.command()
@@ -66,6 +67,30 @@ def delete(client: Client, output: Output, name: str) -> None:
     """Delete a collection. The files that it was ingested from are not touched."""
     client.delete_collection(name)
     output.result({"deleted": name}, f"Deleted {name}")
+
+
+@collections.command()
+@click.argument("name")
+@click.argument("file", type=FILE)
+@with_client
+def export(client: Client, output: Output, name: str, file: Path) -> None:
+    """Write a whole collection as one Parquet file."""
+    count = client.collection(name).export(file)
+    output.result({"file": file, "items": count}, f"Wrote {count} items to {file}")
+
+
+@collections.command("import")
+@click.argument("name")
+@click.argument("file", type=FILE)
+@click.option("--id-column", help="Of a plain table.  [default: id]")
+@click.option("--vector-column", help="[default: vector, embedding, or the only list of floats]")
+@click.option("--tags-column", help="[default: tags, if it is there]")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="Repeat for more.")
+@on_error_option
+@with_client
+def import_file(client: Client, output: Output, name: str, file: Path, **options: Any) -> None:
+    """Upsert an export or a plain Parquet table, creating the collection if need be."""
+    output.upserted(client.import_collection(name, file, **options))
 
 
 @collections.command("wait-indexed")

@@ -9,24 +9,28 @@ import click
 
 from pathwood import Client, InvalidArgument
 from pathwood.errors import quote
-from pathwood_services.cli.options import filter_option, with_client
-from pathwood_services.cli.output import SOME_ITEMS_FAILED, Output, outcome_line, tally
+from pathwood_services.cli.options import Json, filter_option, on_error_option, stacked, with_client
+from pathwood_services.cli.output import Output
 
 _COLUMNS = ("id", "tags", "metadata")
 _FIELDS = ("id", "vector", "tags", "metadata")
 
+_choice_options = stacked(
+    click.argument("ids", nargs=-1),
+    filter_option,
+    click.option("--everything", is_flag=True, help="All items, in place of ids or a filter."),
+)
+
 
 @click.group()
 def items() -> None:
-    """Store, read and delete single items."""
+    """Store, read, update and delete items."""
 
 
 @items.command()
 @click.argument("collection")
 @click.argument("file", type=click.File("rb"))
-@click.option(
-    "--on-error", type=click.Choice(["raise", "skip"]), default="raise", show_default=True
-)
+@on_error_option
 @with_client
 def upsert(
     client: Client,
@@ -45,17 +49,7 @@ def upsert(
     done = client.collection(collection).upsert(
         ids, vectors, tags=tags, metadata=metadata, on_error=on_error
     )
-    counts = {
-        "added": done.added,
-        "updated": done.updated,
-        "unchanged": done.unchanged,
-        "failed": len(done.failures),
-    }
-    output.result(
-        done, [*map(outcome_line, done.failures), tally(counts) or "The file holds no items"]
-    )
-    if done.failures:
-        raise SystemExit(SOME_ITEMS_FAILED)
+    output.upserted(done)
 
 
 @items.command()
@@ -91,14 +85,49 @@ def count(client: Client, output: Output, collection: str, filter: Any) -> None:
 
 @items.command()
 @click.argument("collection")
-@click.argument("ids", nargs=-1, required=True)
+@filter_option
+@click.option("--limit", type=click.IntRange(min=1), default=100, show_default=True)
+@click.option("--cursor", help="From the page before.")
+@with_client
+def scroll(
+    client: Client, output: Output, collection: str, filter: Any, limit: int, cursor: str | None
+) -> None:
+    """List one page of items, with the cursor for the next."""
+    page = client.collection(collection).scroll(filter, limit=limit, cursor=cursor)
+    if output.as_json:
+        output.result(page, ())
+        return
+    output.records(page.items, _COLUMNS)
+    if page.cursor:
+        output.note(f"For the next page: --cursor {page.cursor}")
+
+
+@items.command()
+@click.argument("collection")
+@_choice_options
+@click.option("--set", "set_metadata", type=Json(), help="Metadata, such as '{\"price\": 25}'.")
+@click.option("--remove", "remove_metadata", multiple=True, metavar="KEY", help="From metadata.")
+@click.option("--add-tag", "add_tags", multiple=True, metavar="TAG", help="Repeat for more.")
+@click.option("--remove-tag", "remove_tags", multiple=True, metavar="TAG")
+@with_client
+def update(
+    client: Client, output: Output, collection: str, ids: tuple[str, ...], **options: Any
+) -> None:
+    """Merge a change into the tags and metadata of items, by id or by a filter."""
+    done = client.collection(collection).update(ids or None, **options)
+    output.result(done, f"{done.updated} updated, {done.unchanged} unchanged")
+
+
+@items.command()
+@click.argument("collection")
+@_choice_options
 @click.option("--missing-ok", is_flag=True, help="Pass over ids that never existed.")
 @with_client
 def delete(
-    client: Client, output: Output, collection: str, ids: tuple[str, ...], missing_ok: bool
+    client: Client, output: Output, collection: str, ids: tuple[str, ...], **options: Any
 ) -> None:
-    """Delete items by id."""
-    deleted = client.collection(collection).delete(ids, missing_ok=missing_ok)
+    """Delete items, by id or by a filter."""
+    deleted = client.collection(collection).delete(ids or None, **options)
     output.result({"deleted": deleted}, f"{deleted} deleted")
 
 

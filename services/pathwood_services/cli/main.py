@@ -8,6 +8,7 @@ import click
 
 from pathwood import errors
 from pathwood_services.cli import (
+    aliases,
     canvas,
     classes,
     collections,
@@ -73,6 +74,7 @@ class _Root(click.Group):
         hosting.serve,
         hosting.worker,
         collections.collections,
+        aliases.aliases,
         ingest.ingest,
         items.items,
         search.search,

@@ -64,6 +64,9 @@ export_option = click.option(
     type=FILE,
     help="A .csv, .xlsx, .jsonl or .parquet file.  [default: CSV on standard output]",
 )
+on_error_option = click.option(
+    "--on-error", type=click.Choice(["raise", "skip"]), default="raise", show_default=True
+)
 wait_option = click.option(
     "--wait/--no-wait", default=True, help="Follow the job to its end.  [default: wait]"
 )

@@ -9,7 +9,7 @@ from typing import Any
 import click
 import numpy as np
 
-from pathwood import Hit, Job, Outcome, Page
+from pathwood import Hit, Job, Outcome, Page, Upserted
 
 SOME_ITEMS_FAILED = 8
 """The exit code of a command that ran to its end and reported bad items."""
@@ -45,6 +45,19 @@ class Output:
             {**heading, **_plain(page)},
             [*(f"{k}: {v}" for k, v in heading.items()), *_page_lines(page)],
         )
+
+    def upserted(self, done: Upserted) -> None:
+        """Bad items set the exit code."""
+        counts = {
+            "added": done.added,
+            "updated": done.updated,
+            "unchanged": done.unchanged,
+            "failed": len(done.failures),
+        }
+        summary = tally(counts) or "The file holds no items"
+        self.result(done, [*map(outcome_line, done.failures), summary])
+        if done.failures:
+            raise SystemExit(SOME_ITEMS_FAILED)
 
     def job(self, job: Job, listed: Sequence[str] = ("failed",)) -> None:
         """Print a job, with its outcomes of the `listed` statuses."""

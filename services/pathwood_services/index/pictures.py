@@ -8,7 +8,7 @@ from PIL import Image
 
 from pathwood import rules, wire
 from pathwood.errors import InvalidArgument, NotFound, blaming, quote
-from pathwood.v1 import types_pb2
+from pathwood.v1 import managing_pb2, types_pb2
 from pathwood_learning.arrays import Vector
 from pathwood_runtime import images
 from pathwood_runtime.blobs import BlobKind, blob_key, upload_key
@@ -38,15 +38,19 @@ class Pictures:
         data = self._read(image, subject)
         with blaming(subject):
             picture = self._decode(data, encoder.shortest_side)
-        self._prepared += 1
-        name = f"{self._folder}/{self._prepared}"
-        self._unsaved[self._key(BlobKind.PREVIEW, name)] = images.preview(
-            picture, self._settings.preview_side
-        )
-        if self._collection.keeps_originals:
-            self._unsaved[self._key(BlobKind.ORIGINAL, name)] = data
+        name = self._keep(images.preview(picture, self._settings.preview_side), data)
         stored = StoredImage(hashlib.sha256(data).hexdigest(), *images.upright_size(data), name)
         return pack_features(self._collection.layout, encoder.encode(picture)), stored
+
+    def restore(self, item: managing_pb2.ArchivedItem, subject: str) -> StoredImage:
+        """Take an exported item's images as they are. Call `save` before committing the result."""
+        preview, original = self._read(item.preview, subject), self._read(item.original, subject)
+        with blaming(f"{subject}: its preview"):
+            self._decode(preview, 1)
+        keeps = self._collection.keeps_originals
+        if not item.checksum or (keeps and hashlib.sha256(original).hexdigest() != item.checksum):
+            raise InvalidArgument(f"{subject}: its checksum is missing or wrong; export it again")
+        return StoredImage(item.checksum, item.width, item.height, self._keep(preview, original))
 
     def save(self) -> None:
         self._runtime.blobs.put(self._unsaved)
@@ -72,6 +76,14 @@ class Pictures:
 
     def kept(self, item: StoredItem, *, original: bool) -> bytes:
         return self._runtime.blobs.get(kept_image(self._collection, item, original=original))
+
+    def _keep(self, preview: bytes, original: bytes) -> str:
+        self._prepared += 1
+        name = f"{self._folder}/{self._prepared}"
+        self._unsaved[self._key(BlobKind.PREVIEW, name)] = preview
+        if self._collection.keeps_originals:
+            self._unsaved[self._key(BlobKind.ORIGINAL, name)] = original
+        return name
 
     def _read(self, image: types_pb2.Image, subject: str) -> bytes:
         part = image.upload

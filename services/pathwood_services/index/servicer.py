@@ -14,12 +14,12 @@ from google.protobuf.empty_pb2 import Empty
 from pathwood import rules, wire
 from pathwood.errors import FailedPrecondition, InvalidArgument, quote
 from pathwood.v1 import index_pb2 as pb
-from pathwood.v1 import jobs_pb2, types_pb2
+from pathwood.v1 import jobs_pb2, managing_pb2, types_pb2
 from pathwood.wire import slices
 from pathwood_learning.arrays import Mask
 from pathwood_runtime import paging
 from pathwood_runtime.blobs import BlobKind, blob_key
-from pathwood_runtime.catalog import collections, items, schema
+from pathwood_runtime.catalog import aliases, collections, items, schema
 from pathwood_runtime.catalog.collections import Collection, find_collection
 from pathwood_runtime.catalog.tags import remove_machine_tags
 from pathwood_runtime.catalog.writes import delete_items
@@ -28,15 +28,18 @@ from pathwood_runtime.jobs.queue import UNFINISHED, describe_job, find_job
 from pathwood_runtime.pools import pack_pool
 from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.servicer import Chore, Servicer
-from pathwood_services.index import tasks
+from pathwood_services.index import tasks, updates
 from pathwood_services.index.changes import Upsert
 from pathwood_services.index.examples import Examples
+from pathwood_services.index.exporting import export_page
 from pathwood_services.index.filters import matching
+from pathwood_services.index.importing import Import
 from pathwood_services.index.messages import describe_collection, describe_items
 from pathwood_services.index.pictures import Pictures
 from pathwood_services.index.pooling import build_pool
 from pathwood_services.index.replica import Replica, Snapshot
 from pathwood_services.index.search import require_vectors, search
+from pathwood_services.index.selections import Selector
 from pathwood_services.index.views import ViewKeeper
 
 _DEFAULT_HITS = 10
@@ -100,6 +103,7 @@ class IndexServicer(Servicer):
     def delete_collection(self, request: pb.DeleteCollectionRequest) -> Empty:
         def delete(connection: sa.Connection) -> Empty:
             collection = find_collection(connection, request.collection)
+            aliases.check_deletable(connection, collection, request.collection)
             self.runtime.jobs.cancel_all(connection, collection)
             self.runtime.jobs.start(connection, tasks.PURGE, collection, request)
             collections.hide_collection(connection, collection)
@@ -156,6 +160,52 @@ class IndexServicer(Servicer):
             return pb.Count(count=delete_items(connection, collection, names))
 
         return self._catalog.write_once(request, pb.Count, delete)
+
+    def delete_matching_items(self, request: managing_pb2.DeleteMatchingItemsRequest) -> pb.Count:
+        selector = Selector(self.runtime, self._snapshot, self._matching)
+        return updates.delete_matching(selector, request)
+
+    def update_items(
+        self, request: managing_pb2.UpdateItemsRequest
+    ) -> managing_pb2.UpdateItemsResponse:
+        selector = Selector(self.runtime, self._snapshot, self._matching)
+        return updates.update_items(self.runtime, selector, request)
+
+    def create_alias(self, request: managing_pb2.CreateAliasRequest) -> managing_pb2.Alias:
+        return self._catalog.write_once(
+            request,
+            managing_pb2.Alias,
+            lambda connection: aliases.create_alias(connection, request),
+        )
+
+    def repoint_alias(self, request: managing_pb2.RepointAliasRequest) -> managing_pb2.Alias:
+        return self._catalog.write_once(
+            request,
+            managing_pb2.Alias,
+            lambda connection: aliases.repoint_alias(connection, request),
+        )
+
+    def list_aliases(
+        self, request: managing_pb2.ListAliasesRequest
+    ) -> managing_pb2.ListAliasesResponse:
+        with self._catalog.read() as connection:
+            return aliases.list_aliases(connection, request)
+
+    def delete_alias(self, request: managing_pb2.DeleteAliasRequest) -> Empty:
+        def delete(connection: sa.Connection) -> Empty:
+            aliases.delete_alias(connection, request.alias)
+            return Empty()
+
+        return self._catalog.write_once(request, Empty, delete)
+
+    def export_collection(
+        self, request: managing_pb2.ExportCollectionRequest
+    ) -> managing_pb2.ExportCollectionResponse:
+        return export_page(self.runtime, request)
+
+    def import_items(self, request: managing_pb2.ImportItemsRequest) -> pb.UpsertItemsResponse:
+        part = Import(self.runtime, request)
+        return self._catalog.write_once(request, pb.UpsertItemsResponse, part.commit)
 
     def get_image(self, request: pb.GetImageRequest) -> Iterator[pb.FilePiece]:
         with self._catalog.read() as connection:

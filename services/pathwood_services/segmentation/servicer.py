@@ -180,15 +180,17 @@ class SegmentationServicer(Servicer):
 
     def start_batch(self, request: pb.StartBatchRequest) -> jobs_pb2.Job:
         outputs.wanted_files(request.results)
+        own_name = ""
         if request.collection:
             collection = self.runtime.collection(request.collection)
+            own_name = collection.name
             if not request.previews:
                 check_keeps_originals(collection)
         segmenter = self._segmenter(request.segmenter)
         model = self._workshop.trained(segmenter).model
         outputs.object_classes(request.results, model)
         data = model.to_bytes()
-        batch = tasks.freeze(request, segmenter.id, data)
+        batch = tasks.freeze(request, segmenter.id, data, own_name)
         self.runtime.blobs.put({upload_key(segmenter.owner, batch.model): data})
 
         def start(connection: sa.Connection) -> jobs_pb2.Job:

@@ -25,11 +25,15 @@ from pathwood_services.segmentation.prediction import Prediction
 Rows = Sequence[Mapping[str, Any]]
 
 
-def freeze(request: pb.StartBatchRequest, segmenter_id: int, model: bytes) -> pb.FrozenBatch:
+def freeze(
+    request: pb.StartBatchRequest, segmenter_id: int, model: bytes, collection: str
+) -> pb.FrozenBatch:
     """What the job keeps. Equal models and options give equal fingerprints."""
     options = pb.StartBatchRequest()
     options.CopyFrom(request)
     options.total, options.request_id = 0, ""
+    # The request may name an alias, which may be repointed while the job runs.
+    options.collection = collection
     digest = hashlib.sha256(
         b"%d %b" % (segmenter_id, options.SerializeToString(deterministic=True))
     )

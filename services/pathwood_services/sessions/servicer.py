@@ -48,6 +48,8 @@ class SessionsServicer(Servicer):
         first = ranking_pb2.RankRequest(
             query=request.query, method=request.method, shape=request.shape, seed=request.seed
         )
+        # Its own name, so that repointing an alias leaves the session where it is.
+        first.query.collection = collection.name
         first.query.ClearField("examples")
         first.query.examples.extend(self._encode(collection, request.query.examples))
         if not first.method.WhichOneof("kind"):

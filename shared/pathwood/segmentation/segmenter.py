@@ -120,6 +120,7 @@ class Segmenter:
         **arguments: Unpack[BatchArguments],
     ) -> Batch:
         """Start a job on a collection's originals, or else on its `previews`."""
+        collection = collection.resolve()
         checksums = {item.id: item.checksum for item in collection.items(filter)}
         request = pb.StartBatchRequest(
             collection=collection.name, previews=previews, total=len(checksums)

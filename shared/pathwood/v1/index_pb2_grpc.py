@@ -6,6 +6,7 @@ import warnings
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from pathwood.v1 import index_pb2 as pathwood_dot_v1_dot_index__pb2
 from pathwood.v1 import jobs_pb2 as pathwood_dot_v1_dot_jobs__pb2
+from pathwood.v1 import managing_pb2 as pathwood_dot_v1_dot_managing__pb2
 from pathwood.v1 import types_pb2 as pathwood_dot_v1_dot_types__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -84,6 +85,46 @@ class IndexServiceStub:
                 request_serializer=pathwood_dot_v1_dot_index__pb2.DeleteItemsRequest.SerializeToString,
                 response_deserializer=pathwood_dot_v1_dot_index__pb2.Count.FromString,
                 _registered_method=True)
+        self.DeleteMatchingItems = channel.unary_unary(
+                '/pathwood.v1.IndexService/DeleteMatchingItems',
+                request_serializer=pathwood_dot_v1_dot_managing__pb2.DeleteMatchingItemsRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_index__pb2.Count.FromString,
+                _registered_method=True)
+        self.UpdateItems = channel.unary_unary(
+                '/pathwood.v1.IndexService/UpdateItems',
+                request_serializer=pathwood_dot_v1_dot_managing__pb2.UpdateItemsRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_managing__pb2.UpdateItemsResponse.FromString,
+                _registered_method=True)
+        self.CreateAlias = channel.unary_unary(
+                '/pathwood.v1.IndexService/CreateAlias',
+                request_serializer=pathwood_dot_v1_dot_managing__pb2.CreateAliasRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_managing__pb2.Alias.FromString,
+                _registered_method=True)
+        self.RepointAlias = channel.unary_unary(
+                '/pathwood.v1.IndexService/RepointAlias',
+                request_serializer=pathwood_dot_v1_dot_managing__pb2.RepointAliasRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_managing__pb2.Alias.FromString,
+                _registered_method=True)
+        self.ListAliases = channel.unary_unary(
+                '/pathwood.v1.IndexService/ListAliases',
+                request_serializer=pathwood_dot_v1_dot_managing__pb2.ListAliasesRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_managing__pb2.ListAliasesResponse.FromString,
+                _registered_method=True)
+        self.DeleteAlias = channel.unary_unary(
+                '/pathwood.v1.IndexService/DeleteAlias',
+                request_serializer=pathwood_dot_v1_dot_managing__pb2.DeleteAliasRequest.SerializeToString,
+                response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+                _registered_method=True)
+        self.ExportCollection = channel.unary_unary(
+                '/pathwood.v1.IndexService/ExportCollection',
+                request_serializer=pathwood_dot_v1_dot_managing__pb2.ExportCollectionRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_managing__pb2.ExportCollectionResponse.FromString,
+                _registered_method=True)
+        self.ImportItems = channel.unary_unary(
+                '/pathwood.v1.IndexService/ImportItems',
+                request_serializer=pathwood_dot_v1_dot_managing__pb2.ImportItemsRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_index__pb2.UpsertItemsResponse.FromString,
+                _registered_method=True)
         self.GetImage = channel.unary_stream(
                 '/pathwood.v1.IndexService/GetImage',
                 request_serializer=pathwood_dot_v1_dot_index__pb2.GetImageRequest.SerializeToString,
@@ -145,7 +186,7 @@ class IndexServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetCollection(self, request, context):
-        """Describes a collection.
+        """Describes a collection. Asked by an alias, it gives the collection's own name.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -160,6 +201,7 @@ class IndexServiceServicer:
 
     def DeleteCollection(self, request, context):
         """Hides a collection and frees its name at once. A job then removes what it held.
+        FAILED_PRECONDITION if the name is an alias, or while an alias points to the collection.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -197,6 +239,63 @@ class IndexServiceServicer:
     def DeleteItems(self, request, context):
         """Deletes items, all or nothing, and counts them. An id that has been deleted before is passed
         over; one that never existed is NOT_FOUND, unless `missing_ok` is set.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteMatchingItems(self, request, context):
+        """Deletes the items that match when the call starts and still do when their batch commits. If
+        the call is cut short, earlier batches stay: sending it again does the rest, and counts those.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateItems(self, request, context):
+        """Merges a change into the tags and metadata of items.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateAlias(self, request, context):
+        """Gives a collection a second name. ALREADY_EXISTS if an alias or a collection has it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RepointAlias(self, request, context):
+        """Switches an alias to another collection in one step. Sessions and jobs stay where they began.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAliases(self, request, context):
+        """Lists aliases.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteAlias(self, request, context):
+        """Deletes an alias. Its collection stays.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportCollection(self, request, context):
+        """Returns all that is stored of a collection's vocabulary and items, a page at a time.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportItems(self, request, context):
+        """Stores a part of an export, all or nothing. Items that exist are overwritten.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -317,6 +416,46 @@ def add_IndexServiceServicer_to_server(servicer, server):
                     servicer.DeleteItems,
                     request_deserializer=pathwood_dot_v1_dot_index__pb2.DeleteItemsRequest.FromString,
                     response_serializer=pathwood_dot_v1_dot_index__pb2.Count.SerializeToString,
+            ),
+            'DeleteMatchingItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteMatchingItems,
+                    request_deserializer=pathwood_dot_v1_dot_managing__pb2.DeleteMatchingItemsRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_index__pb2.Count.SerializeToString,
+            ),
+            'UpdateItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateItems,
+                    request_deserializer=pathwood_dot_v1_dot_managing__pb2.UpdateItemsRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_managing__pb2.UpdateItemsResponse.SerializeToString,
+            ),
+            'CreateAlias': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateAlias,
+                    request_deserializer=pathwood_dot_v1_dot_managing__pb2.CreateAliasRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_managing__pb2.Alias.SerializeToString,
+            ),
+            'RepointAlias': grpc.unary_unary_rpc_method_handler(
+                    servicer.RepointAlias,
+                    request_deserializer=pathwood_dot_v1_dot_managing__pb2.RepointAliasRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_managing__pb2.Alias.SerializeToString,
+            ),
+            'ListAliases': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAliases,
+                    request_deserializer=pathwood_dot_v1_dot_managing__pb2.ListAliasesRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_managing__pb2.ListAliasesResponse.SerializeToString,
+            ),
+            'DeleteAlias': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteAlias,
+                    request_deserializer=pathwood_dot_v1_dot_managing__pb2.DeleteAliasRequest.FromString,
+                    response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
+            'ExportCollection': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExportCollection,
+                    request_deserializer=pathwood_dot_v1_dot_managing__pb2.ExportCollectionRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_managing__pb2.ExportCollectionResponse.SerializeToString,
+            ),
+            'ImportItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.ImportItems,
+                    request_deserializer=pathwood_dot_v1_dot_managing__pb2.ImportItemsRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_index__pb2.UpsertItemsResponse.SerializeToString,
             ),
             'GetImage': grpc.unary_stream_rpc_method_handler(
                     servicer.GetImage,
@@ -609,6 +748,222 @@ class IndexService:
             '/pathwood.v1.IndexService/DeleteItems',
             pathwood_dot_v1_dot_index__pb2.DeleteItemsRequest.SerializeToString,
             pathwood_dot_v1_dot_index__pb2.Count.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteMatchingItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/DeleteMatchingItems',
+            pathwood_dot_v1_dot_managing__pb2.DeleteMatchingItemsRequest.SerializeToString,
+            pathwood_dot_v1_dot_index__pb2.Count.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/UpdateItems',
+            pathwood_dot_v1_dot_managing__pb2.UpdateItemsRequest.SerializeToString,
+            pathwood_dot_v1_dot_managing__pb2.UpdateItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateAlias(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/CreateAlias',
+            pathwood_dot_v1_dot_managing__pb2.CreateAliasRequest.SerializeToString,
+            pathwood_dot_v1_dot_managing__pb2.Alias.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RepointAlias(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/RepointAlias',
+            pathwood_dot_v1_dot_managing__pb2.RepointAliasRequest.SerializeToString,
+            pathwood_dot_v1_dot_managing__pb2.Alias.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAliases(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/ListAliases',
+            pathwood_dot_v1_dot_managing__pb2.ListAliasesRequest.SerializeToString,
+            pathwood_dot_v1_dot_managing__pb2.ListAliasesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteAlias(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/DeleteAlias',
+            pathwood_dot_v1_dot_managing__pb2.DeleteAliasRequest.SerializeToString,
+            google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/ExportCollection',
+            pathwood_dot_v1_dot_managing__pb2.ExportCollectionRequest.SerializeToString,
+            pathwood_dot_v1_dot_managing__pb2.ExportCollectionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/ImportItems',
+            pathwood_dot_v1_dot_managing__pb2.ImportItemsRequest.SerializeToString,
+            pathwood_dot_v1_dot_index__pb2.UpsertItemsResponse.FromString,
             options,
             channel_credentials,
             insecure,

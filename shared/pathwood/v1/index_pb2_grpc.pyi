@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import empty_pb2 as _empty_pb2
 from pathwood.v1 import index_pb2 as _index_pb2
 from pathwood.v1 import jobs_pb2 as _jobs_pb2
+from pathwood.v1 import managing_pb2 as _managing_pb2
 from pathwood.v1 import types_pb2 as _types_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -26,11 +27,13 @@ class IndexServiceStub:
     ALREADY_EXISTS if the name is taken.
     """
     GetCollection: _grpc.UnaryUnaryMultiCallable[_index_pb2.GetCollectionRequest, _index_pb2.Collection]
-    """Describes a collection."""
+    """Describes a collection. Asked by an alias, it gives the collection's own name."""
     ListCollections: _grpc.UnaryUnaryMultiCallable[_index_pb2.ListCollectionsRequest, _index_pb2.ListCollectionsResponse]
     """Lists collections, oldest first."""
     DeleteCollection: _grpc.UnaryUnaryMultiCallable[_index_pb2.DeleteCollectionRequest, _empty_pb2.Empty]
-    """Hides a collection and frees its name at once. A job then removes what it held."""
+    """Hides a collection and frees its name at once. A job then removes what it held.
+    FAILED_PRECONDITION if the name is an alias, or while an alias points to the collection.
+    """
     UpsertItems: _grpc.UnaryUnaryMultiCallable[_index_pb2.UpsertItemsRequest, _index_pb2.UpsertItemsResponse]
     """Adds items or changes them, keeping the fields that are left out. All or nothing, unless
     `skip_bad_items` is set.
@@ -45,6 +48,24 @@ class IndexServiceStub:
     """Deletes items, all or nothing, and counts them. An id that has been deleted before is passed
     over; one that never existed is NOT_FOUND, unless `missing_ok` is set.
     """
+    DeleteMatchingItems: _grpc.UnaryUnaryMultiCallable[_managing_pb2.DeleteMatchingItemsRequest, _index_pb2.Count]
+    """Deletes the items that match when the call starts and still do when their batch commits. If
+    the call is cut short, earlier batches stay: sending it again does the rest, and counts those.
+    """
+    UpdateItems: _grpc.UnaryUnaryMultiCallable[_managing_pb2.UpdateItemsRequest, _managing_pb2.UpdateItemsResponse]
+    """Merges a change into the tags and metadata of items."""
+    CreateAlias: _grpc.UnaryUnaryMultiCallable[_managing_pb2.CreateAliasRequest, _managing_pb2.Alias]
+    """Gives a collection a second name. ALREADY_EXISTS if an alias or a collection has it."""
+    RepointAlias: _grpc.UnaryUnaryMultiCallable[_managing_pb2.RepointAliasRequest, _managing_pb2.Alias]
+    """Switches an alias to another collection in one step. Sessions and jobs stay where they began."""
+    ListAliases: _grpc.UnaryUnaryMultiCallable[_managing_pb2.ListAliasesRequest, _managing_pb2.ListAliasesResponse]
+    """Lists aliases."""
+    DeleteAlias: _grpc.UnaryUnaryMultiCallable[_managing_pb2.DeleteAliasRequest, _empty_pb2.Empty]
+    """Deletes an alias. Its collection stays."""
+    ExportCollection: _grpc.UnaryUnaryMultiCallable[_managing_pb2.ExportCollectionRequest, _managing_pb2.ExportCollectionResponse]
+    """Returns all that is stored of a collection's vocabulary and items, a page at a time."""
+    ImportItems: _grpc.UnaryUnaryMultiCallable[_managing_pb2.ImportItemsRequest, _index_pb2.UpsertItemsResponse]
+    """Stores a part of an export, all or nothing. Items that exist are overwritten."""
     GetImage: _grpc.UnaryStreamMultiCallable[_index_pb2.GetImageRequest, _index_pb2.FilePiece]
     """Returns an item's preview or original. FAILED_PRECONDITION if that was not kept."""
     RevertTags: _grpc.UnaryUnaryMultiCallable[_index_pb2.RevertTagsRequest, _index_pb2.Count]
@@ -94,7 +115,7 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _index_pb2.GetCollectionRequest,
         context: _grpc.ServicerContext,
     ) -> _index_pb2.Collection:
-        """Describes a collection."""
+        """Describes a collection. Asked by an alias, it gives the collection's own name."""
 
     @_abc_1.abstractmethod
     def ListCollections(
@@ -110,7 +131,9 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _index_pb2.DeleteCollectionRequest,
         context: _grpc.ServicerContext,
     ) -> _empty_pb2.Empty:
-        """Hides a collection and frees its name at once. A job then removes what it held."""
+        """Hides a collection and frees its name at once. A job then removes what it held.
+        FAILED_PRECONDITION if the name is an alias, or while an alias points to the collection.
+        """
 
     @_abc_1.abstractmethod
     def UpsertItems(
@@ -155,6 +178,72 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         """Deletes items, all or nothing, and counts them. An id that has been deleted before is passed
         over; one that never existed is NOT_FOUND, unless `missing_ok` is set.
         """
+
+    @_abc_1.abstractmethod
+    def DeleteMatchingItems(
+        self,
+        request: _managing_pb2.DeleteMatchingItemsRequest,
+        context: _grpc.ServicerContext,
+    ) -> _index_pb2.Count:
+        """Deletes the items that match when the call starts and still do when their batch commits. If
+        the call is cut short, earlier batches stay: sending it again does the rest, and counts those.
+        """
+
+    @_abc_1.abstractmethod
+    def UpdateItems(
+        self,
+        request: _managing_pb2.UpdateItemsRequest,
+        context: _grpc.ServicerContext,
+    ) -> _managing_pb2.UpdateItemsResponse:
+        """Merges a change into the tags and metadata of items."""
+
+    @_abc_1.abstractmethod
+    def CreateAlias(
+        self,
+        request: _managing_pb2.CreateAliasRequest,
+        context: _grpc.ServicerContext,
+    ) -> _managing_pb2.Alias:
+        """Gives a collection a second name. ALREADY_EXISTS if an alias or a collection has it."""
+
+    @_abc_1.abstractmethod
+    def RepointAlias(
+        self,
+        request: _managing_pb2.RepointAliasRequest,
+        context: _grpc.ServicerContext,
+    ) -> _managing_pb2.Alias:
+        """Switches an alias to another collection in one step. Sessions and jobs stay where they began."""
+
+    @_abc_1.abstractmethod
+    def ListAliases(
+        self,
+        request: _managing_pb2.ListAliasesRequest,
+        context: _grpc.ServicerContext,
+    ) -> _managing_pb2.ListAliasesResponse:
+        """Lists aliases."""
+
+    @_abc_1.abstractmethod
+    def DeleteAlias(
+        self,
+        request: _managing_pb2.DeleteAliasRequest,
+        context: _grpc.ServicerContext,
+    ) -> _empty_pb2.Empty:
+        """Deletes an alias. Its collection stays."""
+
+    @_abc_1.abstractmethod
+    def ExportCollection(
+        self,
+        request: _managing_pb2.ExportCollectionRequest,
+        context: _grpc.ServicerContext,
+    ) -> _managing_pb2.ExportCollectionResponse:
+        """Returns all that is stored of a collection's vocabulary and items, a page at a time."""
+
+    @_abc_1.abstractmethod
+    def ImportItems(
+        self,
+        request: _managing_pb2.ImportItemsRequest,
+        context: _grpc.ServicerContext,
+    ) -> _index_pb2.UpsertItemsResponse:
+        """Stores a part of an export, all or nothing. Items that exist are overwritten."""
 
     @_abc_1.abstractmethod
     def GetImage(

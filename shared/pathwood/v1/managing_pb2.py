@@ -26,7 +26,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from pathwood.v1 import types_pb2 as pathwood_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1apathwood/v1/managing.proto\x12\x0bpathwood.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x17pathwood/v1/types.proto\"D\n\x0bItemColumns\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x11\n\ttags_json\x18\x02 \x01(\t\x12\x15\n\rmetadata_json\x18\x03 \x01(\t\"H\n\tSelection\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\neverything\x18\x02 \x01(\x08\"\xfa\x01\n\x12UpdateItemsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12)\n\tselection\x18\x03 \x01(\x0b\x32\x16.pathwood.v1.Selection\x12-\n\x0cset_metadata\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x17\n\x0fremove_metadata\x18\x05 \x03(\t\x12\x10\n\x08\x61\x64\x64_tags\x18\x06 \x03(\t\x12\x13\n\x0bremove_tags\x18\x07 \x03(\t\x12\x15\n\rvalidate_only\x18\x08 \x01(\x08\x12\x12\n\nrequest_id\x18\t \x01(\t\"9\n\x13UpdateItemsResponse\x12\x0f\n\x07updated\x18\x01 \x01(\x04\x12\x11\n\tunchanged\x18\x02 \x01(\x04\"o\n\x1a\x44\x65leteMatchingItemsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\tselection\x18\x02 \x01(\x0b\x32\x16.pathwood.v1.Selection\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"*\n\x05\x41lias\x12\r\n\x05\x61lias\x18\x01 \x01(\t\x12\x12\n\ncollection\x18\x02 \x01(\t\"H\n\x0fSetAliasRequest\x12\r\n\x05\x61lias\x18\x01 \x01(\t\x12\x12\n\ncollection\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"O\n\x12ListAliasesRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"S\n\x13ListAliasesResponse\x12#\n\x07\x61liases\x18\x01 \x03(\x0b\x32\x12.pathwood.v1.Alias\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"7\n\x12\x44\x65leteAliasRequest\x12\r\n\x05\x61lias\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"/\n\x10\x44\x65scriptorFamily\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\r\"\x86\x01\n\x0f\x41rchiveSettings\x12\x0f\n\x07\x65ncoder\x18\x01 \x01(\t\x12\x18\n\x10\x65ncoder_revision\x18\x02 \x01(\r\x12/\n\x08\x66\x61milies\x18\x03 \x03(\x0b\x32\x1d.pathwood.v1.DescriptorFamily\x12\x17\n\x0fkeeps_originals\x18\x04 \x01(\x08\"N\n\x0b\x41rchivedTag\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x61lias_of\x18\x02 \x01(\t\x12\x0f\n\x07\x62locked\x18\x03 \x01(\x08\x12\x0e\n\x06listed\x18\x04 \x01(\x08\"D\n\x12\x41rchivedAssignment\x12\x0b\n\x03tag\x18\x01 \x01(\t\x12\r\n\x05state\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x01\"\x98\x02\n\x0c\x41rchivedItem\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06vector\x18\x02 \x01(\x0c\x12\x13\n\x0b\x64\x65scriptors\x18\x03 \x01(\x0c\x12\x15\n\rmetadata_json\x18\x04 \x01(\t\x12\x34\n\x0b\x61ssignments\x18\x05 \x03(\x0b\x32\x1f.pathwood.v1.ArchivedAssignment\x12\x0e\n\x06source\x18\x06 \x01(\t\x12\x10\n\x08\x63hecksum\x18\x07 \x01(\t\x12\r\n\x05width\x18\x08 \x01(\r\x12\x0e\n\x06height\x18\t \x01(\r\x12#\n\x07preview\x18\n \x01(\x0b\x32\x12.pathwood.v1.Image\x12$\n\x08original\x18\x0b \x01(\x0b\x32\x12.pathwood.v1.Image\"T\n\x17\x45xportCollectionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"\xbb\x01\n\x18\x45xportCollectionResponse\x12.\n\x08settings\x18\x01 \x01(\x0b\x32\x1c.pathwood.v1.ArchiveSettings\x12,\n\nvocabulary\x18\x02 \x03(\x0b\x32\x18.pathwood.v1.ArchivedTag\x12(\n\x05items\x18\x03 \x03(\x0b\x32\x19.pathwood.v1.ArchivedItem\x12\x17\n\x0fnext_page_token\x18\x04 \x01(\t\"\xc4\x01\n\x12ImportItemsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12.\n\x08settings\x18\x02 \x01(\x0b\x32\x1c.pathwood.v1.ArchiveSettings\x12,\n\nvocabulary\x18\x03 \x03(\x0b\x32\x18.pathwood.v1.ArchivedTag\x12(\n\x05items\x18\x04 \x03(\x0b\x32\x19.pathwood.v1.ArchivedItem\x12\x12\n\nrequest_id\x18\x05 \x01(\tB\x18Z\x16pathwood/v1;pathwoodv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1apathwood/v1/managing.proto\x12\x0bpathwood.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x17pathwood/v1/types.proto\"D\n\x0bItemColumns\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x11\n\ttags_json\x18\x02 \x01(\t\x12\x15\n\rmetadata_json\x18\x03 \x01(\t\"H\n\tSelection\x12\'\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\neverything\x18\x02 \x01(\x08\"\xfa\x01\n\x12UpdateItemsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12)\n\tselection\x18\x03 \x01(\x0b\x32\x16.pathwood.v1.Selection\x12-\n\x0cset_metadata\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x17\n\x0fremove_metadata\x18\x05 \x03(\t\x12\x10\n\x08\x61\x64\x64_tags\x18\x06 \x03(\t\x12\x13\n\x0bremove_tags\x18\x07 \x03(\t\x12\x15\n\rvalidate_only\x18\x08 \x01(\x08\x12\x12\n\nrequest_id\x18\t \x01(\t\"9\n\x13UpdateItemsResponse\x12\x0f\n\x07updated\x18\x01 \x01(\x04\x12\x11\n\tunchanged\x18\x02 \x01(\x04\"o\n\x1a\x44\x65leteMatchingItemsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\tselection\x18\x02 \x01(\x0b\x32\x16.pathwood.v1.Selection\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"*\n\x05\x41lias\x12\r\n\x05\x61lias\x18\x01 \x01(\t\x12\x12\n\ncollection\x18\x02 \x01(\t\"K\n\x12\x43reateAliasRequest\x12\r\n\x05\x61lias\x18\x01 \x01(\t\x12\x12\n\ncollection\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"L\n\x13RepointAliasRequest\x12\r\n\x05\x61lias\x18\x01 \x01(\t\x12\x12\n\ncollection\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"O\n\x12ListAliasesRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"S\n\x13ListAliasesResponse\x12#\n\x07\x61liases\x18\x01 \x03(\x0b\x32\x12.pathwood.v1.Alias\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"7\n\x12\x44\x65leteAliasRequest\x12\r\n\x05\x61lias\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"/\n\x10\x44\x65scriptorFamily\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\r\"\x86\x01\n\x0f\x41rchiveSettings\x12\x0f\n\x07\x65ncoder\x18\x01 \x01(\t\x12\x18\n\x10\x65ncoder_revision\x18\x02 \x01(\r\x12/\n\x08\x66\x61milies\x18\x03 \x03(\x0b\x32\x1d.pathwood.v1.DescriptorFamily\x12\x17\n\x0fkeeps_originals\x18\x04 \x01(\x08\"N\n\x0b\x41rchivedTag\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x61lias_of\x18\x02 \x01(\t\x12\x0f\n\x07\x62locked\x18\x03 \x01(\x08\x12\x0e\n\x06listed\x18\x04 \x01(\x08\"D\n\x12\x41rchivedAssignment\x12\x0b\n\x03tag\x18\x01 \x01(\t\x12\r\n\x05state\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x01\"\x98\x02\n\x0c\x41rchivedItem\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06vector\x18\x02 \x01(\x0c\x12\x13\n\x0b\x64\x65scriptors\x18\x03 \x01(\x0c\x12\x15\n\rmetadata_json\x18\x04 \x01(\t\x12\x34\n\x0b\x61ssignments\x18\x05 \x03(\x0b\x32\x1f.pathwood.v1.ArchivedAssignment\x12\x0e\n\x06source\x18\x06 \x01(\t\x12\x10\n\x08\x63hecksum\x18\x07 \x01(\t\x12\r\n\x05width\x18\x08 \x01(\r\x12\x0e\n\x06height\x18\t \x01(\r\x12#\n\x07preview\x18\n \x01(\x0b\x32\x12.pathwood.v1.Image\x12$\n\x08original\x18\x0b \x01(\x0b\x32\x12.pathwood.v1.Image\"T\n\x17\x45xportCollectionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"\xbb\x01\n\x18\x45xportCollectionResponse\x12.\n\x08settings\x18\x01 \x01(\x0b\x32\x1c.pathwood.v1.ArchiveSettings\x12,\n\nvocabulary\x18\x02 \x03(\x0b\x32\x18.pathwood.v1.ArchivedTag\x12(\n\x05items\x18\x03 \x03(\x0b\x32\x19.pathwood.v1.ArchivedItem\x12\x17\n\x0fnext_page_token\x18\x04 \x01(\t\"\xc4\x01\n\x12ImportItemsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12.\n\x08settings\x18\x02 \x01(\x0b\x32\x1c.pathwood.v1.ArchiveSettings\x12,\n\nvocabulary\x18\x03 \x03(\x0b\x32\x18.pathwood.v1.ArchivedTag\x12(\n\x05items\x18\x04 \x03(\x0b\x32\x19.pathwood.v1.ArchivedItem\x12\x12\n\nrequest_id\x18\x05 \x01(\tB\x18Z\x16pathwood/v1;pathwoodv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -46,28 +46,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DELETEMATCHINGITEMSREQUEST']._serialized_end=665
   _globals['_ALIAS']._serialized_start=667
   _globals['_ALIAS']._serialized_end=709
-  _globals['_SETALIASREQUEST']._serialized_start=711
-  _globals['_SETALIASREQUEST']._serialized_end=783
-  _globals['_LISTALIASESREQUEST']._serialized_start=785
-  _globals['_LISTALIASESREQUEST']._serialized_end=864
-  _globals['_LISTALIASESRESPONSE']._serialized_start=866
-  _globals['_LISTALIASESRESPONSE']._serialized_end=949
-  _globals['_DELETEALIASREQUEST']._serialized_start=951
-  _globals['_DELETEALIASREQUEST']._serialized_end=1006
-  _globals['_DESCRIPTORFAMILY']._serialized_start=1008
-  _globals['_DESCRIPTORFAMILY']._serialized_end=1055
-  _globals['_ARCHIVESETTINGS']._serialized_start=1058
-  _globals['_ARCHIVESETTINGS']._serialized_end=1192
-  _globals['_ARCHIVEDTAG']._serialized_start=1194
-  _globals['_ARCHIVEDTAG']._serialized_end=1272
-  _globals['_ARCHIVEDASSIGNMENT']._serialized_start=1274
-  _globals['_ARCHIVEDASSIGNMENT']._serialized_end=1342
-  _globals['_ARCHIVEDITEM']._serialized_start=1345
-  _globals['_ARCHIVEDITEM']._serialized_end=1625
-  _globals['_EXPORTCOLLECTIONREQUEST']._serialized_start=1627
-  _globals['_EXPORTCOLLECTIONREQUEST']._serialized_end=1711
-  _globals['_EXPORTCOLLECTIONRESPONSE']._serialized_start=1714
-  _globals['_EXPORTCOLLECTIONRESPONSE']._serialized_end=1901
-  _globals['_IMPORTITEMSREQUEST']._serialized_start=1904
-  _globals['_IMPORTITEMSREQUEST']._serialized_end=2100
+  _globals['_CREATEALIASREQUEST']._serialized_start=711
+  _globals['_CREATEALIASREQUEST']._serialized_end=786
+  _globals['_REPOINTALIASREQUEST']._serialized_start=788
+  _globals['_REPOINTALIASREQUEST']._serialized_end=864
+  _globals['_LISTALIASESREQUEST']._serialized_start=866
+  _globals['_LISTALIASESREQUEST']._serialized_end=945
+  _globals['_LISTALIASESRESPONSE']._serialized_start=947
+  _globals['_LISTALIASESRESPONSE']._serialized_end=1030
+  _globals['_DELETEALIASREQUEST']._serialized_start=1032
+  _globals['_DELETEALIASREQUEST']._serialized_end=1087
+  _globals['_DESCRIPTORFAMILY']._serialized_start=1089
+  _globals['_DESCRIPTORFAMILY']._serialized_end=1136
+  _globals['_ARCHIVESETTINGS']._serialized_start=1139
+  _globals['_ARCHIVESETTINGS']._serialized_end=1273
+  _globals['_ARCHIVEDTAG']._serialized_start=1275
+  _globals['_ARCHIVEDTAG']._serialized_end=1353
+  _globals['_ARCHIVEDASSIGNMENT']._serialized_start=1355
+  _globals['_ARCHIVEDASSIGNMENT']._serialized_end=1423
+  _globals['_ARCHIVEDITEM']._serialized_start=1426
+  _globals['_ARCHIVEDITEM']._serialized_end=1706
+  _globals['_EXPORTCOLLECTIONREQUEST']._serialized_start=1708
+  _globals['_EXPORTCOLLECTIONREQUEST']._serialized_end=1792
+  _globals['_EXPORTCOLLECTIONRESPONSE']._serialized_start=1795
+  _globals['_EXPORTCOLLECTIONRESPONSE']._serialized_end=1982
+  _globals['_IMPORTITEMSREQUEST']._serialized_start=1985
+  _globals['_IMPORTITEMSREQUEST']._serialized_end=2181
 # @@protoc_insertion_point(module_scope)

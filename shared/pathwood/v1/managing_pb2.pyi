@@ -98,7 +98,7 @@ class UpdateItemsRequest(_message.Message):
     collection: _builtins.str
     """The collection's name."""
     validate_only: _builtins.bool
-    """Check the change and the ids, and write nothing."""
+    """Check and count the change, and write nothing."""
     request_id: _builtins.str
     """As in CreateCollectionRequest."""
     @_builtins.property
@@ -231,8 +231,8 @@ class Alias(_message.Message):
 Global___Alias: _TypeAlias = Alias  # noqa: Y015
 
 @_typing.final
-class SetAliasRequest(_message.Message):
-    """Asks to create an alias, or to repoint one."""
+class CreateAliasRequest(_message.Message):
+    """Asks for a new alias."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -258,7 +258,37 @@ class SetAliasRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___SetAliasRequest: _TypeAlias = SetAliasRequest  # noqa: Y015
+Global___CreateAliasRequest: _TypeAlias = CreateAliasRequest  # noqa: Y015
+
+@_typing.final
+class RepointAliasRequest(_message.Message):
+    """Asks to repoint an alias."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALIAS_FIELD_NUMBER: _builtins.int
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    alias: _builtins.str
+    """Its name. NOT_FOUND if there is no such alias."""
+    collection: _builtins.str
+    """As in CreateAliasRequest."""
+    request_id: _builtins.str
+    """As in CreateCollectionRequest."""
+    def __init__(
+        self,
+        *,
+        alias: _builtins.str = ...,
+        collection: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "collection", b"collection", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RepointAliasRequest: _TypeAlias = RepointAliasRequest  # noqa: Y015
 
 @_typing.final
 class ListAliasesRequest(_message.Message):

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pathwood.errors import AlreadyExists, InvalidArgument, NotFound, quote
-from pathwood_runtime.catalog.schema import collections, feature_sets, items
+from pathwood_runtime.catalog.schema import collection_aliases, collections, feature_sets, items
 from pathwood_runtime.database import NOW, Lookup
 
 _NAME = re.compile(r"[^\W_](?:[\w .-]{0,126}[^\W_])?")
@@ -27,6 +27,11 @@ EXISTING = (
     .where(feature_sets.c.live, collections.c.name.is_not(None))
 )
 _BY_NAME = Lookup(EXISTING.where(collections.c.name == sa.bindparam("name")))
+_BY_ALIAS = Lookup(
+    EXISTING.join(collection_aliases, collection_aliases.c.collection_id == collections.c.id).where(
+        collection_aliases.c.name == sa.bindparam("name")
+    )
+)
 _BY_ID = Lookup(EXISTING.where(collections.c.id == sa.bindparam("id")))
 
 
@@ -76,6 +81,8 @@ def create_collection(
         raise AlreadyExists(
             f"collection {quote(name)} already exists; open it, or choose another name"
         )
+    if _BY_ALIAS.rows(connection, name=name):
+        raise AlreadyExists(f"{quote(name)} is an alias; delete the alias, or choose another name")
     new = collections.insert().values(
         name=name, keeps_originals=keeps_originals, version=0, created_at=NOW
     )
@@ -92,7 +99,8 @@ def create_collection(
 
 
 def find_collection(connection: sa.Connection, name: str) -> Collection:
-    if not (rows := _BY_NAME.rows(connection, name=name)):
+    """By its own name or by an alias. The result has its own name."""
+    if not (rows := _BY_NAME.rows(connection, name=name) or _BY_ALIAS.rows(connection, name=name)):
         raise NotFound(f"collection {quote(name)} does not exist; check the name, or create it")
     return Collection.from_row(rows[0])
 

@@ -109,6 +109,17 @@ def count_items(connection: sa.Connection, collection: Collection) -> int:
     return connection.execute(counted).scalar_one()
 
 
+def count_unwritten(connection: sa.Connection, collection: Collection, names: Sequence[str]) -> int:
+    """How many of `names` exist and have not been written after `collection.version`."""
+    counted = sa.select(sa.func.count()).where(
+        items.c.collection_id == collection.id,
+        items.c.name.in_(listed("names")),
+        # Adding 0 keeps SQLite from walking the index of versions.
+        items.c.version + 0 <= collection.version,
+    )
+    return connection.execute(counted, {"names": json.dumps(names)}).scalar_one()
+
+
 def check_ever_existed(
     connection: sa.Connection, collection: Collection, names: Sequence[str]
 ) -> None:

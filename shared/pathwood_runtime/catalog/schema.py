@@ -31,6 +31,15 @@ collections = sa.Table(
     sqlite_autoincrement=True,
 )
 
+collection_aliases = sa.Table(
+    "collection_aliases",
+    schema,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _owner("collections", "collection_id"),
+    sa.Column("name", sa.Text, nullable=False, unique=True),  # never that of a collection
+    sqlite_autoincrement=True,
+)
+
 feature_sets = sa.Table(
     "feature_sets",
     schema,
@@ -106,7 +115,7 @@ tag_assignments = sa.Table(
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("confidence", sa.Float, nullable=False),
     sa.Column("position", sa.Integer, nullable=False),  # keeps given tags in the order given
-    sa.Column("origin", sa.Integer),  # the job that wrote a machine tag; else null
+    sa.Column("origin", sa.Integer),  # a machine tag's job, or 0 if imported; else null
     sa.Index("tag_assignments_by_tag", "tag_id"),
     sa.Index("tag_assignments_by_origin", "origin", sqlite_where=sa.text("origin IS NOT NULL")),
     sa.Index("tag_assignments_to_review", "confidence", sqlite_where=sa.text("origin IS NOT NULL")),

@@ -119,6 +119,12 @@ def rename_item(
     _bury(connection, collection, [item.name], version, as_of)
 
 
+def stamp_items(connection: sa.Connection, ids: Sequence[int], version: int) -> None:
+    """Record that these items, by internal id, were written on request at `version`."""
+    stamped = items.update().where(items.c.id.in_(listed("ids")))
+    connection.execute(stamped.values(version=version, as_of=version), {"ids": json.dumps(ids)})
+
+
 def superseded(
     connection: sa.Connection, collection: Collection, names: Sequence[str], as_of: int
 ) -> set[str]:

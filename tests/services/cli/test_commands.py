@@ -222,3 +222,22 @@ def test_doctor_tries_the_installation_and_names_what_is_wrong(server, tmp_path)
     findings = {each["name"]: each["status"] for each in json.loads(result.stdout)}
     assert (findings["trial run"], findings["server"], findings["encoders"]) == ("ok", "ok", "note")
     assert (findings["data folder"], result.returncode) == ("failed", 1)
+
+
+def test_a_collection_is_copied_aliased_and_edited(run, ask, animals, tmp_path):
+    copy, live, file = f"{animals.name}-copy", f"{animals.name}-live", tmp_path / "all.parquet"
+    assert ask("collections", "export", animals.name, file)["items"] == 120
+    assert ask("collections", "import", copy, file)["added"] == 120
+    run("aliases", "create", live, animals.name)
+    run("aliases", "repoint", live, copy)
+    assert ask("aliases", "list", copy) == [{"alias": live, "collection": copy}]
+    edit = ("--set", '{"old": true}', "--remove", "number", "--add-tag", "x")
+    assert ask("items", "update", live, "--filter", '{"tags": "cat"}', *edit)["updated"] == 15
+    first = ask("items", "scroll", live, "--filter", '{"old": true}', "--limit", 1)
+    assert first["items"][0]["metadata"] == {"old": True}
+    assert "cat-1 " in run("items", "scroll", live, "--cursor", first["cursor"]).stdout
+    run("items", "delete", live, code=2)
+    run("items", "delete", live, "--filter", "{}", code=2)
+    assert ask("items", "delete", live, "--filter", '{"tags": "x"}') == {"deleted": 15}
+    run("aliases", "delete", live)
+    assert animals.count() == 120

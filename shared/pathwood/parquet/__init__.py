@@ -1,0 +1,1 @@
+"""Whole collections as Parquet files. This loads pyarrow, so import it only when it is needed."""

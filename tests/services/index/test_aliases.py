@@ -1,0 +1,69 @@
+import pytest
+
+from pathwood import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
+from tests.samples import ids_of
+
+
+@pytest.fixture
+def alias(client, animals):
+    client.create_alias(f"{animals.name}-live", animals.name)
+    return f"{animals.name}-live"
+
+
+@pytest.fixture
+def other(client, name):
+    other = client.create_collection(f"{name}-other", dimensions=2)
+    other.upsert(["x"], [[1, 0]])
+    return other
+
+
+def test_a_handle_follows_its_alias_to_other_dimensions(client, animals, alias, other):
+    live, vector = client.collection(alias), animals.get("cat-0")[0].vector
+    assert (live.name, live.resolve().name) == (alias, animals.name)
+    assert live.search(vector=vector)[0].id == "cat-0"
+    assert client.repoint_alias(alias, other.name) == other.name
+    assert ids_of(live.search(vector=[1, 0])) == ["x"]
+    live.upsert(["y"], [[0, 1]], tags=[["new"]])
+    assert (live.dimensions, other.count(), live.tags.vocabulary()[0].name) == (2, 2, "new")
+    with pytest.raises(InvalidArgument, match="has 2"):
+        live.search(vector=vector)
+
+
+def test_sessions_and_jobs_stay_where_they_began(client, animals, alias, other):
+    live, vector = client.collection(alias), animals.get("cat-2")[0].vector
+    session = live.start_session(item="cat-0")
+    client.repoint_alias(alias, other.name)
+    live.search(vector=[1, 0])
+    page = session.mark(relevant=["cat-1", vector], irrelevant=["dog-0"])
+    assert page.results[0].id.startswith("cat")
+    job = session.apply("feline").wait()
+    assert session.collection == job.collection == animals.name
+    assert animals.count({"tags": "feline"}) == job.counts["tagged"] > 0
+
+
+def test_names_and_aliases_cannot_collide(client, animals, alias, other):
+    for collide in (
+        lambda: client.create_collection(alias, dimensions=2),
+        lambda: client.create_alias(alias, other.name),
+        lambda: client.create_alias(other.name, animals.name),
+    ):
+        with pytest.raises(AlreadyExists):
+            collide()
+    with pytest.raises(NotFound, match="nowhere"):
+        client.repoint_alias(alias, "nowhere")
+    with pytest.raises(NotFound, match=f'alias "{other.name}"'):
+        client.repoint_alias(other.name, animals.name)
+    assert client.create_alias(f"{alias}2", alias) == animals.name
+    assert client.aliases(animals.name) == {alias: animals.name, f"{alias}2": animals.name}
+
+
+def test_no_delete_reaches_through_an_alias_or_leaves_one_dangling(client, animals, alias):
+    with pytest.raises(FailedPrecondition, match="is an alias of"):
+        client.delete_collection(alias)
+    with pytest.raises(FailedPrecondition, match=f'alias "{alias}" points to'):
+        client.delete_collection(animals.name)
+    with pytest.raises(NotFound, match="alias"):
+        client.delete_alias(animals.name)
+    client.delete_alias(alias)
+    assert (animals.count(), client.aliases(animals.name)) == (120, {})
+    client.delete_collection(animals.name)

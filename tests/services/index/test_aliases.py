@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 
 from pathwood import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
-from tests.samples import ids_of
+from pathwood.v1.segmentation_pb2 import AddToBatchRequest, StartBatchRequest
+from tests.samples import ids_of, picture
 
 
 @pytest.fixture
@@ -67,3 +69,21 @@ def test_no_delete_reaches_through_an_alias_or_leaves_one_dangling(client, anima
     client.delete_alias(alias)
     assert (animals.count(), client.aliases(animals.name)) == (120, {})
     client.delete_collection(animals.name)
+
+
+def test_a_batch_of_masks_reads_the_collection_that_it_began_on(inline):
+    client, image = inline.client, picture("red")
+    for name in ("old", "new"):
+        client.create_collection(name, encoder="classic")
+    client.collection("old").upsert(["a"], images=[image])
+    client.create_alias("live", "old")
+    labels = np.zeros((image.height, image.width), np.uint8)
+    labels[:4], labels[-4:] = 1, 2
+    client.create_segmenter("cells").add_image(np.asarray(image)).scribble(labels)
+    service = client.connection.segmentation
+    job = service.StartBatch(StartBatchRequest(segmenter="cells", collection="live", previews=True))
+    client.repoint_alias("live", "new")
+    service.AddToBatch(AddToBatchRequest(job=job.id, images=[{"id": "a"}], last=True))
+    inline.run_jobs()
+    finished = client.job(job.id)
+    assert (finished.state, list(finished.failures), finished.done) == ("succeeded", [], 1)

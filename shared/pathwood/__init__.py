@@ -26,10 +26,12 @@ from pathwood.results import (
     Hit,
     HitPage,
     Item,
+    ItemPage,
     Mark,
     Outcome,
     Page,
     Prediction,
+    Updated,
     Upserted,
 )
 from pathwood.segmentation.batch import Batch
@@ -60,6 +62,7 @@ __all__ = [
     "Internal",
     "InvalidArgument",
     "Item",
+    "ItemPage",
     "ItemTag",
     "Job",
     "JobFailed",
@@ -84,5 +87,6 @@ __all__ = [
     "Tags",
     "Unauthenticated",
     "Unavailable",
+    "Updated",
     "Upserted",
 ]

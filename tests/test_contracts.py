@@ -28,7 +28,7 @@ def access_of(call):
 def test_every_call_declares_its_access_and_a_text_field_as_its_resource(calls):
     for _, call in calls:
         assert access_of(call).level, call.name
-        if call.name != "ListCollections":
+        if call.name not in ("ListCollections", "ListEncoders"):
             message = call.input_type
             for part in access_of(call).resource.split("."):
                 field = message.fields_by_name[part]
@@ -37,8 +37,9 @@ def test_every_call_declares_its_access_and_a_text_field_as_its_resource(calls):
 
 
 def test_every_write_can_be_repeated_safely(calls):
+    harmless = ("CancelJob", "UploadEncoderFile")
     for _, call in calls:
-        if access_of(call).level > options_pb2.ACCESS_LEVEL_READ and call.name != "CancelJob":
+        if access_of(call).level > options_pb2.ACCESS_LEVEL_READ and call.name not in harmless:
             assert "request_id" in call.input_type.fields_by_name, call.name
 
 

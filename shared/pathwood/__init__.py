@@ -2,6 +2,7 @@
 
 from pathwood.client import Client
 from pathwood.collection import Collection
+from pathwood.encoders import Encoder
 from pathwood.errors import (
     AlreadyExists,
     Cancelled,
@@ -40,6 +41,7 @@ __all__ = [
     "Collection",
     "Conflict",
     "DeadlineExceeded",
+    "Encoder",
     "Example",
     "FailedPrecondition",
     "Hit",

@@ -8,7 +8,7 @@ from pathwood import wire
 from pathwood.channel import DEFAULT_ADDRESS
 from pathwood.collection import Collection
 from pathwood.connection import Connection, pages
-from pathwood.errors import InvalidArgument
+from pathwood.encoders import Encoders
 from pathwood.inputs import PathLike, as_count
 from pathwood.job import Job
 from pathwood.segmentation.batch import Batch
@@ -39,6 +39,7 @@ class Client:
     ) -> None:
         self.connection = Connection(address, api_key, timeout, services or {})
         """The generated stubs, for calls that have no method here."""
+        self.encoders = Encoders(self.connection)
 
     def __enter__(self) -> Self:
         return self
@@ -58,15 +59,14 @@ class Client:
         keep: Literal["preview", "original"] = "preview",
     ) -> Collection:
         """Create a collection of images, of your own vectors (`dimensions`), or of tags alone
-        (`encoder=None`). The first use of an encoder downloads it."""
+        (`encoder=None`). With your own vectors, `encoder` names the one that made them. The first
+        use of a built-in encoder downloads it."""
         request = index_pb2.CreateCollectionRequest(
             collection=name, keep=wire.enum_number(index_pb2.Keep.DESCRIPTOR, keep, "keep")
         )
         if isinstance(encoder, str):
-            if dimensions is not None:
-                raise InvalidArgument("an encoder sets the dimensions; give one or the other")
             request.encoder = encoder
-        elif dimensions is not None:
+        if dimensions is not None:
             request.dimensions = as_count(dimensions, "dimensions")
         elif encoder is None:
             request.dimensions = 0

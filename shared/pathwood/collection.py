@@ -3,11 +3,11 @@
 import datetime
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Self, Unpack
 
 from numpy.typing import ArrayLike, NDArray
 
-from pathwood import queries, rules, wire
+from pathwood import encoders, queries, rules, wire
 from pathwood.connection import Connection, pages
 from pathwood.errors import InvalidArgument, quote
 from pathwood.ingest import Ingest
@@ -28,7 +28,7 @@ from pathwood.results import (
 from pathwood.session import Session
 from pathwood.tagging import Suggestions, Tags
 from pathwood.upserts import Batches, Columns
-from pathwood.v1 import harmonic_pb2, opf_pb2, ranking_pb2, sessions_pb2, tags_pb2
+from pathwood.v1 import encoders_pb2, harmonic_pb2, opf_pb2, ranking_pb2, sessions_pb2, tags_pb2
 from pathwood.v1 import index_pb2 as pb
 
 _CLASSIFIED_AT_ONCE = 128
@@ -52,6 +52,46 @@ class Collection:
 
     def __repr__(self) -> str:
         return f"<Collection {self.name}: {self.encoder or self.dimensions or 'tags alone'}>"
+
+    def refresh(self) -> Self:
+        """Pick up an encoder that was named or changed through another handle."""
+        self._message.CopyFrom(
+            self._index.GetCollection(pb.GetCollectionRequest(collection=self.name))
+        )
+        self.encoder, self.dimensions = self._message.encoder or None, self._message.dimensions
+        return self
+
+    # Encoders
+
+    def name_encoder(
+        self, encoder: str, samples: "Mapping[str, ImageLike]", *, min_cosine: float | None = None
+    ) -> dict[str, float]:
+        """Say which encoder made the stored vectors, so that images and words can be given too.
+
+        `samples` has the images of a few items, by id. Each must give its stored vector, to a
+        cosine of `min_cosine` (0.95). Returns the cosines.
+        """
+        request = encoders.naming_request(self._writer, self.name, encoder, samples, min_cosine)
+        cosines = self._index.NameEncoder(request).cosines
+        self.refresh()
+        return dict(sorted(cosines.items()))
+
+    def change_encoder(self, encoder: str, *, from_previews: bool = False) -> Job:
+        """Encode every image again, and then switch at once. Searches and writes go on meanwhile.
+
+        A collection that keeps no originals needs `from_previews`. Calling this again resumes a
+        change that was cancelled or failed.
+        """
+        request = encoders_pb2.ChangeEncoderRequest(
+            collection=self.name, encoder=encoder, from_previews=from_previews
+        )
+        job = self._index.ChangeEncoder(request)
+        return encoders.EncoderChange(self._connection, job, self.refresh)
+
+    def discard_encoder_change(self) -> None:
+        """Give up an unfinished change of encoder, and free the space that it took."""
+        request = encoders_pb2.DiscardEncoderChangeRequest(collection=self.name)
+        self._index.DiscardEncoderChange(request)
 
     # Items
 
@@ -107,8 +147,9 @@ class Collection:
             raise InvalidArgument(f'on_error cannot be {quote(on_error)}; choose "raise" or "skip"')
         columns = Columns([as_id(each) for each in as_list(ids)], vectors, images, tags, metadata)
         batches = Batches(self._writer, self._message, columns, skip=on_error == "skip")
-        total = Upserted(failures=batches.failures)
+        total, feature_set = Upserted(failures=batches.failures), self._message.feature_set
         for request in batches:
+            request.feature_set = feature_set
             reply = self._index.UpsertItems(request)
             total.added += reply.added
             total.updated += reply.updated

@@ -1,6 +1,7 @@
 """Images, uploads and models. A blob is on disk before any record points to it, and never changes.
 
 Keys are `<owner>/<kind>/<name>`. An owner is a collection's id, or "s" and a segmenter's.
+Encoders belong to the whole server, whose id is 0.
 """
 
 import datetime
@@ -26,18 +27,23 @@ class BlobKind(StrEnum):
     MODEL = "models"
     CANVAS = "canvases"
     RESULT = "results"
+    ENCODER = "encoders"
 
 
 def blob_key(owner: int | str, kind: BlobKind, name: str) -> str:
     return f"{owner}/{kind}/{name}"
 
 
-def upload_key(owner: int | str, upload: str) -> str:
+def upload_key(owner: int | str, upload: str, kind: BlobKind = BlobKind.UPLOAD) -> str:
     """For an id that a caller gave."""
     try:
-        return blob_key(owner, BlobKind.UPLOAD, uuid.UUID(upload).hex)
+        return blob_key(owner, kind, uuid.UUID(upload).hex)
     except ValueError:
         raise InvalidArgument(f"{quote(upload)} is not an id that an upload returned") from None
+
+
+def encoder_file_key(upload: str) -> str:
+    return upload_key(0, upload, BlobKind.ENCODER)
 
 
 def segmenter_owner(segmenter_id: int) -> str:

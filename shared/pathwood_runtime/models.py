@@ -110,7 +110,16 @@ class ModelRegistry(Generic[Model]):
         ).first()
         if row is None:
             raise self._missing(collection, name)
+        self.check_features(row, collection)
         return self.load(row)
+
+    def check_features(self, row: sa.Row[*tuple[Any, ...]], collection: Collection) -> None:
+        """Refuse a model that learned from vectors which have since been replaced."""
+        if row.feature_set_id != collection.feature_set_id:
+            raise FailedPrecondition(
+                f"{self._kind} {quote(row.name)} was trained before the encoder of collection "
+                f"{quote(collection.name)} changed; train it again"
+            )
 
     def load(self, row: sa.Row[*tuple[Any, ...]]) -> Model:
         if row.format != self._format:

@@ -69,6 +69,8 @@ class Settings(BaseSettings):
     """Limit on one message."""
     max_dimensions: PositiveInt = 4096
     """Limit on a vector's length."""
+    max_encoder_bytes: PositiveInt = 8 << 30
+    """Limit on each file of an encoder."""
     max_results: PositiveInt = 10_000
     """Limit on the hits of a search or a ranking."""
     max_questions: PositiveInt = 200

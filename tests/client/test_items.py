@@ -40,7 +40,7 @@ def test_collections_are_created_listed_and_deleted(client, shop):
         ({"name": "a", "dimensions": 0}, "1 or more"),
         ({"name": "a", "dimensions": 4097}, "PATHWOOD_MAX_DIMENSIONS"),
         ({"name": "a", "encoder": "clip"}, "classic"),
-        ({"name": "a", "encoder": "classic", "dimensions": 3}, "one or the other"),
+        ({"name": "a", "encoder": "classic", "dimensions": 3}, "508 dimensions"),
         ({"name": "a", "dimensions": 3, "keep": "all"}, "preview, original"),
     ],
 )

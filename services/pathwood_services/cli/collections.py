@@ -9,7 +9,7 @@ from pathwood_services.cli.options import with_client
 from pathwood_services.cli.output import Output
 
 encoder_option = click.option(
-    "--encoder", help="dinov2-small, siglip2 or classic.  [default: dinov2-small]"
+    "--encoder", help="dinov2-small, siglip2, classic or an added one.  [default: dinov2-small]"
 )
 keep_option = click.option(
     "--keep",

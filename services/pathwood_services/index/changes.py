@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from pathwood import rules, wire
-from pathwood.errors import InvalidArgument, NotFound, quote
+from pathwood.errors import FailedPrecondition, InvalidArgument, NotFound, quote
 from pathwood.v1 import index_pb2, jobs_pb2
 from pathwood_learning.arrays import Vector
 from pathwood_runtime.catalog.features import pack_features
@@ -45,6 +45,7 @@ class Upsert:
         self._limits = runtime.settings.item_limits
         self._pictures = Pictures(runtime, self._collection)
         self._skip = request.skip_bad_items
+        self._outdated = request.feature_set not in (0, self._collection.feature_set_id)
         self._changes: list[Change] = []
         self._failures: list[jobs_pb2.Outcome] = []
         rules.check_distinct(item.id for item in request.items)
@@ -86,6 +87,11 @@ class Upsert:
         if content == "vector":
             vector = wire.unpack_vector(item.vector)
         if vector is not None:
+            if self._outdated:
+                raise FailedPrecondition(
+                    f"{subject}: collection {quote(collection.name)} has changed to the encoder "
+                    f"{quote(collection.encoder)}; open it again, and give that encoder's vectors"
+                )
             rules.check_vector(vector, subject, collection.name, collection.dimensions)
             change.features = pack_features(collection.layout, {"embedding": vector})
         elif content == "image":

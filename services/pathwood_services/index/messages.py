@@ -20,6 +20,7 @@ def describe_collection(collection: Collection, settings: Settings) -> index_pb2
         dimensions=collection.dimensions,
         keep=index_pb2.KEEP_ORIGINAL if collection.keeps_originals else index_pb2.KEEP_PREVIEW,
         version=collection.version,
+        feature_set=collection.feature_set_id,
         limits=settings.item_limits,
         create_time=wire.pack_time(collection.created_at),
     )

@@ -70,6 +70,18 @@ class Pictures:
         with blaming(f"item {quote(item.name)}"):
             return encoder.encode(_cut(picture, part, frame))
 
+    def encode_kept(self, item: StoredItem) -> PackedFeatures:
+        """The features of an item's original, or of its preview if no originals are kept."""
+        subject = f"item {quote(item.name)}"
+        try:
+            data = self.kept(item, original=self._collection.keeps_originals)
+        except FileNotFoundError:
+            raise NotFound(f"{subject}: its image is gone; delete it and add it again") from None
+        encoder = self._runtime.encoder_of(self._collection)
+        with blaming(subject):
+            families = encoder.encode(self._decode(data, encoder.shortest_side))
+        return pack_features(self._collection.layout, families)
+
     def kept(self, item: StoredItem, *, original: bool) -> bytes:
         return self._runtime.blobs.get(kept_image(self._collection, item, original=original))
 

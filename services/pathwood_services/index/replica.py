@@ -171,7 +171,11 @@ class Replica:
 
 
 def _catch_up(connection: sa.Connection, collection: Collection, old: Snapshot | None) -> Snapshot:
-    if old is None or _is_mostly_dead(old):
+    if (
+        old is None
+        or old.collection.feature_set_id != collection.feature_set_id
+        or _is_mostly_dead(old)
+    ):
         rows, was_alive, since = Rows(collection.layout), np.empty(0, np.bool_), 0
     else:
         rows, was_alive, since = old.rows, old.alive, old.collection.version

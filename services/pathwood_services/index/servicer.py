@@ -13,8 +13,8 @@ from google.protobuf.empty_pb2 import Empty
 
 from pathwood import rules, wire
 from pathwood.errors import FailedPrecondition, InvalidArgument, quote
+from pathwood.v1 import encoders_pb2, jobs_pb2, types_pb2
 from pathwood.v1 import index_pb2 as pb
-from pathwood.v1 import jobs_pb2, types_pb2
 from pathwood.wire import slices
 from pathwood_learning.arrays import Mask
 from pathwood_runtime import paging
@@ -23,12 +23,11 @@ from pathwood_runtime.catalog import collections, items, schema
 from pathwood_runtime.catalog.collections import Collection, find_collection
 from pathwood_runtime.catalog.tags import remove_machine_tags
 from pathwood_runtime.catalog.writes import delete_items
-from pathwood_runtime.encoders import DEFAULT_ENCODER
 from pathwood_runtime.jobs.queue import UNFINISHED, describe_job, find_job
 from pathwood_runtime.pools import pack_pool
 from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.servicer import Chore, Servicer
-from pathwood_services.index import tasks
+from pathwood_services.index import encoders, naming, reencoding, tasks
 from pathwood_services.index.changes import Upsert
 from pathwood_services.index.examples import Examples
 from pathwood_services.index.filters import matching
@@ -64,14 +63,7 @@ class IndexServicer(Servicer):
 
     def create_collection(self, request: pb.CreateCollectionRequest) -> pb.Collection:
         collections.check_name(request.collection, "collection")
-        encoder = None
-        if request.HasField("dimensions"):
-            self._settings.enforce("max_dimensions", request.dimensions, "dimensions")
-            layout = {"embedding": request.dimensions} if request.dimensions else {}
-        else:
-            encoder = self.runtime.encoders.get(request.encoder or DEFAULT_ENCODER)
-            encoder.fetch()
-            layout = dict(encoder.layout)
+        encoder, layout = naming.encoder_and_layout(self.runtime, request)
 
         def create(connection: sa.Connection) -> pb.Collection:
             collection = collections.create_collection(
@@ -108,6 +100,33 @@ class IndexServicer(Servicer):
         self._catalog.write_once(request, Empty, delete)
         self._unload_deleted()
         return Empty()
+
+    def upload_encoder_file(
+        self, requests: Iterator[encoders_pb2.UploadEncoderFileRequest]
+    ) -> types_pb2.UploadRange:
+        return encoders.receive_file(self.runtime, requests)
+
+    def add_encoder(self, request: encoders_pb2.AddEncoderRequest) -> encoders_pb2.Encoder:
+        return encoders.add(self.runtime, request)
+
+    def list_encoders(
+        self, request: encoders_pb2.ListEncodersRequest
+    ) -> encoders_pb2.ListEncodersResponse:
+        return encoders.list_page(self.runtime, request)
+
+    def delete_encoder(self, request: encoders_pb2.DeleteEncoderRequest) -> Empty:
+        return encoders.delete(self.runtime, request)
+
+    def name_encoder(
+        self, request: encoders_pb2.NameEncoderRequest
+    ) -> encoders_pb2.NameEncoderResponse:
+        return naming.name_encoder(self.runtime, request)
+
+    def change_encoder(self, request: encoders_pb2.ChangeEncoderRequest) -> jobs_pb2.Job:
+        return reencoding.start(self.runtime, request)
+
+    def discard_encoder_change(self, request: encoders_pb2.DiscardEncoderChangeRequest) -> Empty:
+        return reencoding.discard(self.runtime, request)
 
     def upsert_items(self, request: pb.UpsertItemsRequest) -> pb.UpsertItemsResponse:
         upsert = Upsert(self.runtime, request)
@@ -180,7 +199,6 @@ class IndexServicer(Servicer):
     def upload(self, requests: Iterator[pb.UploadRequest]) -> types_pb2.UploadRange:
         first = next(requests, pb.UploadRequest())
         collection = self.runtime.collection(first.collection)
-        self.runtime.encoder_of(collection)
         data, name = bytearray(), uuid.uuid4().hex
         for request in itertools.chain([first], requests):
             data += request.data

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from pathwood.errors import quote
+from pathwood.errors import Conflict, quote
 from pathwood.v1 import index_pb2, jobs_pb2, types_pb2
 from pathwood_runtime.blobs import upload_key
 from pathwood_runtime.catalog.collections import Collection, purge_some
@@ -19,6 +19,7 @@ from pathwood_runtime.catalog.writes import (
 )
 from pathwood_runtime.jobs.queue import JobKind
 from pathwood_runtime.jobs.work import Work
+from pathwood_services.index import reencoding
 from pathwood_services.index.changes import ITEM_ERRORS, failure, read_annotations
 from pathwood_services.index.pictures import Pictures
 
@@ -34,6 +35,14 @@ class _Entry:
 
 
 def ingest(work: Work) -> None:
+    try:
+        _ingest(work)
+    except Conflict:
+        # The encoder changed after the batch was encoded.
+        ingest(work)
+
+
+def _ingest(work: Work) -> None:
     """Encode a batch, then commit its items and their outcomes together."""
     collection = work.collection()
     files = index_pb2.AddFilesRequest.FromString(work.chunk).files
@@ -112,4 +121,4 @@ def purge(work: Work) -> None:
 
 INGEST = JobKind("ingest", "ingest", ingest)
 PURGE = JobKind("purge", "ingest", purge)
-KINDS = (INGEST, PURGE)
+KINDS = (INGEST, PURGE, *reencoding.KINDS)

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from pathwood_runtime.blobs import BlobKind, segmenter_owner, split_key
 from pathwood_runtime.catalog.schema import (
     canvases,
+    encoder_files,
     items,
     jobs,
     models,
@@ -39,7 +40,7 @@ def _unused(connection: sa.Connection, keys: list[str]) -> list[str]:
     names = [name for _, _, name in parts.values()]
     used = {
         name
-        for table in (items, models, segmenters, canvases, results)
+        for table in (items, models, segmenters, canvases, results, encoder_files)
         for name in connection.scalars(sa.select(table.c.blob).where(table.c.blob.in_(names)))
     }
     running = sa.select(*jobs.c["collection_id", "segmenter_id"]).where(

@@ -12,7 +12,12 @@ from pathwood.v1 import index_pb2, index_pb2_grpc, jobs_pb2, ranking_pb2, types_
 from pathwood.v1 import sessions_pb2 as pb
 from pathwood.wire import pack_time
 from pathwood_runtime import paging
-from pathwood_runtime.catalog.collections import Collection, collection_by_id, existing_ids
+from pathwood_runtime.catalog.collections import (
+    Collection,
+    check_same_features,
+    collection_by_id,
+    existing_ids,
+)
 from pathwood_runtime.catalog.items import item_ids
 from pathwood_runtime.jobs.tagging import check_threshold
 from pathwood_runtime.runtime import Runtime
@@ -56,7 +61,7 @@ class SessionsServicer(Servicer):
 
         def start(connection: sa.Connection) -> pb.Session:
             session = store.create_session(
-                connection, secrets.token_hex(16), collection.id, first.method, ttl
+                connection, secrets.token_hex(16), collection, first.method, ttl
             )
             store.add_round(connection, session, first, page)
             return _describe(session, collection, page)
@@ -99,19 +104,22 @@ class SessionsServicer(Servicer):
         return self._store.write_once(request, pb.Session, undo)
 
     def get_ranking(self, request: pb.GetRankingRequest) -> types_pb2.Hits:
-        _, whole = self._export(request.session)
+        _, whole = self._to_rank(request.session)
         ask_for_ranking(whole, request.limit or _DEFAULT_RANKING)
         return types_pb2.Hits(hits=rank(self.runtime.stubs, whole).results)
 
     def export_session(self, request: pb.ExportSessionRequest) -> ranking_pb2.RankRequest:
-        return self._export(request.session)[1]
+        session, collection, whole = self._export(request.session)
+        _forget_old_features(session, collection, whole)
+        return whole
 
     def apply_session(self, request: pb.ApplySessionRequest) -> jobs_pb2.Job:
         clean_tag(request.tag, "the tag")
         check_threshold(request.threshold)
-        collection, whole = self._export(request.session)
+        collection, whole = self._to_rank(request.session)
 
         def start(connection: sa.Connection) -> jobs_pb2.Job:
+            check_same_features(connection, collection)
             frozen = whole.SerializeToString()
             return self.runtime.jobs.start(connection, tasks.APPLY, collection, request, frozen)
 
@@ -141,6 +149,7 @@ class SessionsServicer(Servicer):
         for example in addition.query.examples:
             example.round = session.round + 1
         whole.MergeFrom(addition)
+        _carry_over(session, collection, whole)
         # Each round's state is the one that it was ranked with, so that a ranking fits its page.
         whole.state = addition.state = state
         page = rank(self.runtime.stubs, whole)
@@ -158,10 +167,15 @@ class SessionsServicer(Servicer):
         request = index_pb2.EncodeRequest(collection=collection.name, examples=examples)
         return self.runtime.stubs.get(index_pb2_grpc.IndexServiceStub).Encode(request).examples
 
-    def _export(self, name: str) -> tuple[Collection, ranking_pb2.RankRequest]:
+    def _export(self, name: str) -> tuple[SessionRow, Collection, ranking_pb2.RankRequest]:
         with self._store.read() as connection:
             session = store.find_session(connection, name)
-            return self._collection_of(session), store.whole_request(connection, session)
+            return session, self._collection_of(session), store.whole_request(connection, session)
+
+    def _to_rank(self, name: str) -> tuple[Collection, ranking_pb2.RankRequest]:
+        session, collection, whole = self._export(name)
+        _carry_over(session, collection, whole)
+        return collection, whole
 
     def _resume(self, connection: sa.Connection, session: SessionRow) -> pb.Session:
         """The session with its stored page, less the items that have been deleted since."""
@@ -192,6 +206,32 @@ class SessionsServicer(Servicer):
         with self._store.write() as connection:
             store.delete_stale(connection, gone)
         self._store.forget_old_replies()
+
+
+def _carry_over(
+    session: SessionRow, collection: Collection, whole: ranking_pb2.RankRequest
+) -> None:
+    """Items, words and tags outlast a change of encoder. Vectors and encoded images do not."""
+    if not _forget_old_features(session, collection, whole):
+        return
+    if any(mark.HasField("vector") for mark in whole.marks) or not all(
+        example.WhichOneof("kind") for example in whole.query.examples
+    ):
+        raise FailedPrecondition(
+            f"session {quote(session.name)} began before the encoder of collection "
+            f"{quote(collection.name)} changed, so it cannot use images, regions or vectors; "
+            "start a new session, for which its marks can still be exported"
+        )
+
+
+def _forget_old_features(
+    session: SessionRow, collection: Collection, whole: ranking_pb2.RankRequest
+) -> bool:
+    """Says whether the encoder has changed since the session began."""
+    if changed := bool(session.feature_set_id != collection.feature_set_id):
+        for example in whole.query.examples:
+            example.ClearField("features")
+    return changed
 
 
 def _find_at_revision(

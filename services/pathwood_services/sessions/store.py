@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from pathwood.errors import Conflict, NotFound, quote
 from pathwood.v1 import ranking_pb2
+from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.database import NOW, Database, replies_table
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -21,6 +22,7 @@ sessions = sa.Table(
     sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("name", sa.Text, nullable=False, unique=True),  # the id that users see
     sa.Column("collection_id", sa.Integer, nullable=False, index=True),
+    sa.Column("feature_set_id", sa.Integer, nullable=False),  # the live one when it started
     sa.Column("method", sa.LargeBinary, nullable=False),
     sa.Column("round", sa.Integer, nullable=False),
     sa.Column("revision", sa.Integer, nullable=False),
@@ -78,13 +80,14 @@ def find_session(connection: sa.Connection, name: str) -> SessionRow:
 def create_session(
     connection: sa.Connection,
     name: str,
-    collection_id: int,
+    collection: Collection,
     method: ranking_pb2.Method,
     ttl: float | None,
 ) -> SessionRow:
     new = sessions.insert().values(
         name=name,
-        collection_id=collection_id,
+        collection_id=collection.id,
+        feature_set_id=collection.feature_set_id,
         method=method.SerializeToString(),
         round=0,
         revision=0,

@@ -55,6 +55,8 @@ class Advisor:
         self.version: int = live.version
         self.tags_version = collection.tags_version
         self.completer, tag_ids = registry.load(live)
+        if self.completer.uses_embeddings:
+            registry.check_features(live, collection)
         self._layout = collection.layout
         vocabulary = connection.execute(
             tags.select().where(tags.c.collection_id == collection.id)

@@ -92,6 +92,7 @@ class Collection(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
+    FEATURE_SET_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique among the collections that exist."""
     id: _builtins.int
@@ -104,6 +105,8 @@ class Collection(_message.Message):
     """What is kept of each image."""
     version: _builtins.int
     """Rises with each write."""
+    feature_set: _builtins.int
+    """Names the space that its vectors lie in. It changes when ChangeEncoder switches."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
@@ -123,10 +126,11 @@ class Collection(_message.Message):
         version: _builtins.int = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         limits: Global___ItemLimits | None = ...,
+        feature_set: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "limits", b"limits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "dimensions", b"dimensions", "encoder", b"encoder", "id", b"id", "keep", b"keep", "limits", b"limits", "name", b"name", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "dimensions", b"dimensions", "encoder", b"encoder", "feature_set", b"feature_set", "id", b"id", "keep", b"keep", "limits", b"limits", "name", b"name", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -146,9 +150,13 @@ class CreateCollectionRequest(_message.Message):
     collection: _builtins.str
     """Up to 128 letters, digits, spaces and "_-.", starting and ending with a letter or a digit."""
     encoder: _builtins.str
-    """From images, by "dinov2-small", "siglip2" or "classic"."""
+    """"dinov2-small", "siglip2", "classic" or one that was added. With neither this nor
+    `dimensions`, the first of those.
+    """
     dimensions: _builtins.int
-    """From the caller, with this length. 0 makes a collection of tags alone."""
+    """The caller brings vectors of this length, which `encoder` made if it is set. 0 makes a
+    collection of tags alone.
+    """
     keep: Global___Keep.ValueType
     """What to keep of each image."""
     request_id: _builtins.str
@@ -158,17 +166,17 @@ class CreateCollectionRequest(_message.Message):
         *,
         collection: _builtins.str = ...,
         encoder: _builtins.str = ...,
-        dimensions: _builtins.int = ...,
+        dimensions: _builtins.int | None = ...,
         keep: Global___Keep.ValueType = ...,
         request_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["dimensions", b"dimensions", "encoder", b"encoder", "vectors", b"vectors"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions", "dimensions", b"dimensions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "dimensions", b"dimensions", "encoder", b"encoder", "keep", b"keep", "request_id", b"request_id", "vectors", b"vectors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions", "collection", b"collection", "dimensions", b"dimensions", "encoder", b"encoder", "keep", b"keep", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_vectors: _TypeAlias = _typing.Literal["encoder", "dimensions"]  # noqa: Y015
-    _WhichOneofArgType_vectors: _TypeAlias = _typing.Literal["vectors", b"vectors"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_vectors) -> _WhichOneofReturnType_vectors | None: ...
+    _WhichOneofReturnType__dimensions: _TypeAlias = _typing.Literal["dimensions"]  # noqa: Y015
+    _WhichOneofArgType__dimensions: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__dimensions) -> _WhichOneofReturnType__dimensions | None: ...
 
 Global___CreateCollectionRequest: _TypeAlias = CreateCollectionRequest  # noqa: Y015
 
@@ -357,12 +365,17 @@ class UpsertItemsRequest(_message.Message):
     VECTORS_FIELD_NUMBER: _builtins.int
     SKIP_BAD_ITEMS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    FEATURE_SET_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name."""
     skip_bad_items: _builtins.bool
     """Report bad items and store the rest."""
     request_id: _builtins.str
     """As in CreateCollectionRequest."""
+    feature_set: _builtins.int
+    """The Collection.feature_set that the vectors were made for, or 0 for no check. If the encoder
+    has changed since, vectors are refused with FAILED_PRECONDITION.
+    """
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ItemChange]:
         """No id may appear twice."""
@@ -379,10 +392,11 @@ class UpsertItemsRequest(_message.Message):
         vectors: _types_pb2.Matrix | None = ...,
         skip_bad_items: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        feature_set: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["vectors", b"vectors"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "items", b"items", "request_id", b"request_id", "skip_bad_items", b"skip_bad_items", "vectors", b"vectors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "feature_set", b"feature_set", "items", b"items", "request_id", b"request_id", "skip_bad_items", b"skip_bad_items", "vectors", b"vectors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

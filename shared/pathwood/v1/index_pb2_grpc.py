@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
+from pathwood.v1 import encoders_pb2 as pathwood_dot_v1_dot_encoders__pb2
 from pathwood.v1 import index_pb2 as pathwood_dot_v1_dot_index__pb2
 from pathwood.v1 import jobs_pb2 as pathwood_dot_v1_dot_jobs__pb2
 from pathwood.v1 import types_pb2 as pathwood_dot_v1_dot_types__pb2
@@ -57,6 +58,41 @@ class IndexServiceStub:
         self.DeleteCollection = channel.unary_unary(
                 '/pathwood.v1.IndexService/DeleteCollection',
                 request_serializer=pathwood_dot_v1_dot_index__pb2.DeleteCollectionRequest.SerializeToString,
+                response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+                _registered_method=True)
+        self.UploadEncoderFile = channel.stream_unary(
+                '/pathwood.v1.IndexService/UploadEncoderFile',
+                request_serializer=pathwood_dot_v1_dot_encoders__pb2.UploadEncoderFileRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_types__pb2.UploadRange.FromString,
+                _registered_method=True)
+        self.AddEncoder = channel.unary_unary(
+                '/pathwood.v1.IndexService/AddEncoder',
+                request_serializer=pathwood_dot_v1_dot_encoders__pb2.AddEncoderRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_encoders__pb2.Encoder.FromString,
+                _registered_method=True)
+        self.ListEncoders = channel.unary_unary(
+                '/pathwood.v1.IndexService/ListEncoders',
+                request_serializer=pathwood_dot_v1_dot_encoders__pb2.ListEncodersRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_encoders__pb2.ListEncodersResponse.FromString,
+                _registered_method=True)
+        self.DeleteEncoder = channel.unary_unary(
+                '/pathwood.v1.IndexService/DeleteEncoder',
+                request_serializer=pathwood_dot_v1_dot_encoders__pb2.DeleteEncoderRequest.SerializeToString,
+                response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+                _registered_method=True)
+        self.NameEncoder = channel.unary_unary(
+                '/pathwood.v1.IndexService/NameEncoder',
+                request_serializer=pathwood_dot_v1_dot_encoders__pb2.NameEncoderRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_encoders__pb2.NameEncoderResponse.FromString,
+                _registered_method=True)
+        self.ChangeEncoder = channel.unary_unary(
+                '/pathwood.v1.IndexService/ChangeEncoder',
+                request_serializer=pathwood_dot_v1_dot_encoders__pb2.ChangeEncoderRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_jobs__pb2.Job.FromString,
+                _registered_method=True)
+        self.DiscardEncoderChange = channel.unary_unary(
+                '/pathwood.v1.IndexService/DiscardEncoderChange',
+                request_serializer=pathwood_dot_v1_dot_encoders__pb2.DiscardEncoderChangeRequest.SerializeToString,
                 response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
                 _registered_method=True)
         self.UpsertItems = channel.unary_unary(
@@ -160,6 +196,58 @@ class IndexServiceServicer:
 
     def DeleteCollection(self, request, context):
         """Hides a collection and frees its name at once. A job then removes what it held.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadEncoderFile(self, request_iterator, context):
+        """Stores one file of a model for AddEncoder to refer to, for an hour.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddEncoder(self, request, context):
+        """Makes an encoder of an ONNX model, after a trial run. Adding the same model again changes
+        nothing; ALREADY_EXISTS if the name stands for another.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListEncoders(self, request, context):
+        """Lists the encoders that were added.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteEncoder(self, request, context):
+        """Deletes an encoder. FAILED_PRECONDITION while a collection uses it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def NameEncoder(self, request, context):
+        """Lets a collection of the caller's vectors take images and words. FAILED_PRECONDITION, with the
+        cosines, if the encoder does not give the stored vectors for the samples.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ChangeEncoder(self, request, context):
+        """Starts a job that encodes every kept image again and then switches to the new vectors in one
+        commit. It goes on from where a cancelled or failed change to the same encoder stopped.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DiscardEncoderChange(self, request, context):
+        """Cancels any change of encoder that has not finished, and removes what it had encoded.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -291,6 +379,41 @@ def add_IndexServiceServicer_to_server(servicer, server):
             'DeleteCollection': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteCollection,
                     request_deserializer=pathwood_dot_v1_dot_index__pb2.DeleteCollectionRequest.FromString,
+                    response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
+            'UploadEncoderFile': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadEncoderFile,
+                    request_deserializer=pathwood_dot_v1_dot_encoders__pb2.UploadEncoderFileRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_types__pb2.UploadRange.SerializeToString,
+            ),
+            'AddEncoder': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddEncoder,
+                    request_deserializer=pathwood_dot_v1_dot_encoders__pb2.AddEncoderRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_encoders__pb2.Encoder.SerializeToString,
+            ),
+            'ListEncoders': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEncoders,
+                    request_deserializer=pathwood_dot_v1_dot_encoders__pb2.ListEncodersRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_encoders__pb2.ListEncodersResponse.SerializeToString,
+            ),
+            'DeleteEncoder': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteEncoder,
+                    request_deserializer=pathwood_dot_v1_dot_encoders__pb2.DeleteEncoderRequest.FromString,
+                    response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
+            'NameEncoder': grpc.unary_unary_rpc_method_handler(
+                    servicer.NameEncoder,
+                    request_deserializer=pathwood_dot_v1_dot_encoders__pb2.NameEncoderRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_encoders__pb2.NameEncoderResponse.SerializeToString,
+            ),
+            'ChangeEncoder': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChangeEncoder,
+                    request_deserializer=pathwood_dot_v1_dot_encoders__pb2.ChangeEncoderRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_jobs__pb2.Job.SerializeToString,
+            ),
+            'DiscardEncoderChange': grpc.unary_unary_rpc_method_handler(
+                    servicer.DiscardEncoderChange,
+                    request_deserializer=pathwood_dot_v1_dot_encoders__pb2.DiscardEncoderChangeRequest.FromString,
                     response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
             ),
             'UpsertItems': grpc.unary_unary_rpc_method_handler(
@@ -473,6 +596,195 @@ class IndexService:
             target,
             '/pathwood.v1.IndexService/DeleteCollection',
             pathwood_dot_v1_dot_index__pb2.DeleteCollectionRequest.SerializeToString,
+            google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadEncoderFile(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/pathwood.v1.IndexService/UploadEncoderFile',
+            pathwood_dot_v1_dot_encoders__pb2.UploadEncoderFileRequest.SerializeToString,
+            pathwood_dot_v1_dot_types__pb2.UploadRange.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddEncoder(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/AddEncoder',
+            pathwood_dot_v1_dot_encoders__pb2.AddEncoderRequest.SerializeToString,
+            pathwood_dot_v1_dot_encoders__pb2.Encoder.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListEncoders(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/ListEncoders',
+            pathwood_dot_v1_dot_encoders__pb2.ListEncodersRequest.SerializeToString,
+            pathwood_dot_v1_dot_encoders__pb2.ListEncodersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteEncoder(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/DeleteEncoder',
+            pathwood_dot_v1_dot_encoders__pb2.DeleteEncoderRequest.SerializeToString,
+            google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def NameEncoder(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/NameEncoder',
+            pathwood_dot_v1_dot_encoders__pb2.NameEncoderRequest.SerializeToString,
+            pathwood_dot_v1_dot_encoders__pb2.NameEncoderResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ChangeEncoder(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/ChangeEncoder',
+            pathwood_dot_v1_dot_encoders__pb2.ChangeEncoderRequest.SerializeToString,
+            pathwood_dot_v1_dot_jobs__pb2.Job.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DiscardEncoderChange(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.IndexService/DiscardEncoderChange',
+            pathwood_dot_v1_dot_encoders__pb2.DiscardEncoderChangeRequest.SerializeToString,
             google_dot_protobuf_dot_empty__pb2.Empty.FromString,
             options,
             channel_credentials,

@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from google.protobuf import empty_pb2 as _empty_pb2
+from pathwood.v1 import encoders_pb2 as _encoders_pb2
 from pathwood.v1 import index_pb2 as _index_pb2
 from pathwood.v1 import jobs_pb2 as _jobs_pb2
 from pathwood.v1 import types_pb2 as _types_pb2
@@ -31,6 +32,26 @@ class IndexServiceStub:
     """Lists collections, oldest first."""
     DeleteCollection: _grpc.UnaryUnaryMultiCallable[_index_pb2.DeleteCollectionRequest, _empty_pb2.Empty]
     """Hides a collection and frees its name at once. A job then removes what it held."""
+    UploadEncoderFile: _grpc.StreamUnaryMultiCallable[_encoders_pb2.UploadEncoderFileRequest, _types_pb2.UploadRange]
+    """Stores one file of a model for AddEncoder to refer to, for an hour."""
+    AddEncoder: _grpc.UnaryUnaryMultiCallable[_encoders_pb2.AddEncoderRequest, _encoders_pb2.Encoder]
+    """Makes an encoder of an ONNX model, after a trial run. Adding the same model again changes
+    nothing; ALREADY_EXISTS if the name stands for another.
+    """
+    ListEncoders: _grpc.UnaryUnaryMultiCallable[_encoders_pb2.ListEncodersRequest, _encoders_pb2.ListEncodersResponse]
+    """Lists the encoders that were added."""
+    DeleteEncoder: _grpc.UnaryUnaryMultiCallable[_encoders_pb2.DeleteEncoderRequest, _empty_pb2.Empty]
+    """Deletes an encoder. FAILED_PRECONDITION while a collection uses it."""
+    NameEncoder: _grpc.UnaryUnaryMultiCallable[_encoders_pb2.NameEncoderRequest, _encoders_pb2.NameEncoderResponse]
+    """Lets a collection of the caller's vectors take images and words. FAILED_PRECONDITION, with the
+    cosines, if the encoder does not give the stored vectors for the samples.
+    """
+    ChangeEncoder: _grpc.UnaryUnaryMultiCallable[_encoders_pb2.ChangeEncoderRequest, _jobs_pb2.Job]
+    """Starts a job that encodes every kept image again and then switches to the new vectors in one
+    commit. It goes on from where a cancelled or failed change to the same encoder stopped.
+    """
+    DiscardEncoderChange: _grpc.UnaryUnaryMultiCallable[_encoders_pb2.DiscardEncoderChangeRequest, _empty_pb2.Empty]
+    """Cancels any change of encoder that has not finished, and removes what it had encoded."""
     UpsertItems: _grpc.UnaryUnaryMultiCallable[_index_pb2.UpsertItemsRequest, _index_pb2.UpsertItemsResponse]
     """Adds items or changes them, keeping the fields that are left out. All or nothing, unless
     `skip_bad_items` is set.
@@ -111,6 +132,68 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _empty_pb2.Empty:
         """Hides a collection and frees its name at once. A job then removes what it held."""
+
+    @_abc_1.abstractmethod
+    def UploadEncoderFile(
+        self,
+        request_iterator: _abc.Iterator[_encoders_pb2.UploadEncoderFileRequest],
+        context: _grpc.ServicerContext,
+    ) -> _types_pb2.UploadRange:
+        """Stores one file of a model for AddEncoder to refer to, for an hour."""
+
+    @_abc_1.abstractmethod
+    def AddEncoder(
+        self,
+        request: _encoders_pb2.AddEncoderRequest,
+        context: _grpc.ServicerContext,
+    ) -> _encoders_pb2.Encoder:
+        """Makes an encoder of an ONNX model, after a trial run. Adding the same model again changes
+        nothing; ALREADY_EXISTS if the name stands for another.
+        """
+
+    @_abc_1.abstractmethod
+    def ListEncoders(
+        self,
+        request: _encoders_pb2.ListEncodersRequest,
+        context: _grpc.ServicerContext,
+    ) -> _encoders_pb2.ListEncodersResponse:
+        """Lists the encoders that were added."""
+
+    @_abc_1.abstractmethod
+    def DeleteEncoder(
+        self,
+        request: _encoders_pb2.DeleteEncoderRequest,
+        context: _grpc.ServicerContext,
+    ) -> _empty_pb2.Empty:
+        """Deletes an encoder. FAILED_PRECONDITION while a collection uses it."""
+
+    @_abc_1.abstractmethod
+    def NameEncoder(
+        self,
+        request: _encoders_pb2.NameEncoderRequest,
+        context: _grpc.ServicerContext,
+    ) -> _encoders_pb2.NameEncoderResponse:
+        """Lets a collection of the caller's vectors take images and words. FAILED_PRECONDITION, with the
+        cosines, if the encoder does not give the stored vectors for the samples.
+        """
+
+    @_abc_1.abstractmethod
+    def ChangeEncoder(
+        self,
+        request: _encoders_pb2.ChangeEncoderRequest,
+        context: _grpc.ServicerContext,
+    ) -> _jobs_pb2.Job:
+        """Starts a job that encodes every kept image again and then switches to the new vectors in one
+        commit. It goes on from where a cancelled or failed change to the same encoder stopped.
+        """
+
+    @_abc_1.abstractmethod
+    def DiscardEncoderChange(
+        self,
+        request: _encoders_pb2.DiscardEncoderChangeRequest,
+        context: _grpc.ServicerContext,
+    ) -> _empty_pb2.Empty:
+        """Cancels any change of encoder that has not finished, and removes what it had encoded."""
 
     @_abc_1.abstractmethod
     def UpsertItems(

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pathwood.errors import AlreadyExists, InvalidArgument, NotFound, quote
+from pathwood.errors import AlreadyExists, Conflict, InvalidArgument, NotFound, quote
 from pathwood_runtime.catalog.schema import collections, feature_sets, items
 from pathwood_runtime.database import NOW, Lookup
 
@@ -101,6 +101,15 @@ def collection_by_id(connection: sa.Connection, collection_id: int) -> Collectio
     if not (rows := _BY_ID.rows(connection, id=collection_id)):
         raise NotFound("the collection has been deleted")
     return Collection.from_row(rows[0])
+
+
+def check_same_features(connection: sa.Connection, collection: Collection) -> None:
+    """For a write that was prepared before its transaction began."""
+    if collection_by_id(connection, collection.id).feature_set_id != collection.feature_set_id:
+        raise Conflict(
+            f"the encoder of collection {quote(collection.name)} changed during the call; "
+            "try again, with any vectors made by the new encoder"
+        )
 
 
 def existing_ids(connection: sa.Connection) -> set[int]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pathwood.errors import Conflict
 from pathwood_learning.arrays import Matrix, Vector, unit
 
 
@@ -16,7 +17,7 @@ class PackedFeatures(NamedTuple):
 
 def pack_features(layout: Mapping[str, int], families: Mapping[str, Vector]) -> PackedFeatures:
     embedding = families["embedding"].astype("<f4", copy=False).tobytes()
-    if len(families) == 1:
+    if len(families) == 1 or len(layout) == 1:
         return PackedFeatures(embedding)
     others = [unit(families[family]) for family in layout if family != "embedding"]
     return PackedFeatures(embedding, np.concatenate(others).astype("<f2").tobytes())
@@ -25,7 +26,10 @@ def pack_features(layout: Mapping[str, int], families: Mapping[str, Vector]) -> 
 def stored_vectors(layout: Mapping[str, int], packed: Sequence[PackedFeatures]) -> Matrix:
     """The embeddings, exactly as they were given."""
     data = b"".join(each.embedding for each in packed)
-    return np.frombuffer(data, "<f4").reshape(len(packed), layout.get("embedding", 0))
+    width = layout.get("embedding", 0)
+    if len(data) != 4 * width * len(packed):
+        raise Conflict("the collection's encoder changed while its vectors were read; try again")
+    return np.frombuffer(data, "<f4").reshape(len(packed), width)
 
 
 def unpack_features(

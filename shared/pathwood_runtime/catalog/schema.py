@@ -44,6 +44,28 @@ feature_sets = sa.Table(
     sqlite_autoincrement=True,
 )
 
+encoders = sa.Table(
+    "encoders",
+    schema,
+    sa.Column("id", sa.Integer, primary_key=True),  # its revision, in feature sets
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("dimensions", sa.Integer, nullable=False),
+    sa.Column("checksum", sa.Text, nullable=False),  # of its files and its recipe
+    sa.Column("recipe", sa.Text, nullable=False),  # JSON
+    sa.Column("origin", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Float, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+encoder_files = sa.Table(
+    "encoder_files",
+    schema,
+    _owner("encoders", "encoder_id", primary_key=True),
+    sa.Column("path", sa.Text, primary_key=True),
+    sa.Column("blob", sa.Text, nullable=False),
+    sa.Column("checksum", sa.Text, nullable=False),
+)
+
 items = sa.Table(
     "items",
     schema,

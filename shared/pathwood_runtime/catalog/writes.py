@@ -15,7 +15,8 @@ import sqlalchemy as sa
 from pathwood.rules import tag_key
 from pathwood.v1 import index_pb2, jobs_pb2
 from pathwood.wire import slices
-from pathwood_runtime.catalog.collections import Collection, next_version
+from pathwood_runtime.catalog.collections import Collection, check_same_features, next_version
+from pathwood_runtime.catalog.feature_sets import forget_pending
 from pathwood_runtime.catalog.features import PackedFeatures
 from pathwood_runtime.catalog.items import StoredItem, deleted_as_of, item_ids, read_items
 from pathwood_runtime.catalog.schema import features, items, tombstones
@@ -70,6 +71,8 @@ def write_items(
     as_of: int | None = None,
 ) -> list[Status]:
     """Apply changes with distinct names, and say for each: added, updated or unchanged."""
+    if not collection.dimensions or any(change.features for change in changes):
+        check_same_features(connection, collection)
     stored = read_items(connection, collection, [change.name for change in changes])
     aliases = read_aliases(connection, collection)
     settled = (_settle_tags(change, stored.get(change.name), aliases, writer) for change in changes)
@@ -199,6 +202,7 @@ def _apply(
         update = items.update().where(items.c.id == sa.bindparam("item_id")).values(**stamps)
         rows = [{"item_id": item.id, **_columns(change, item)} for change, item in old]
         connection.execute(update, rows)
+        forget_pending(connection, collection, [item.id for change, item in old if change.image])
     live = {"feature_set_id": collection.feature_set_id}
     encoded = [
         {"item_id": ids[change.name], **live, **change.features._asdict()}

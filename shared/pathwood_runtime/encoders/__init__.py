@@ -28,6 +28,7 @@ class Encoders:
         """Find an encoder. Nothing is downloaded or loaded until it encodes."""
         if name not in self._by_name:
             raise InvalidArgument(
-                f"there is no encoder {quote(name)}; choose one of {', '.join(ENCODER_NAMES)}"
+                f"there is no encoder {quote(name)}; choose one of {', '.join(ENCODER_NAMES)}, "
+                "or one that `pathwood encoders list` shows"
             )
         return self._by_name[name]

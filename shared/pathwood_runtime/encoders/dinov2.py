@@ -6,6 +6,7 @@ from types import MappingProxyType
 from PIL import Image
 
 from pathwood_runtime.encoders import descriptors
+from pathwood_runtime.encoders.preprocessing import central_part, with_shortest_edge
 from pathwood_runtime.encoders.pretrained import IMAGE_GRAPH, Pretrained
 
 _RESIZED = 256
@@ -25,12 +26,5 @@ class Dinov2Small(Pretrained):
         write_dinov2(self._download("model.safetensors"), folder / IMAGE_GRAPH)
 
     def _resize(self, image: Image.Image) -> Image.Image:
-        # Resizing only the part that the centre crop keeps bounds the cost of a panorama.
-        starts, ends = [], []
-        for side in image.size:
-            resized = _RESIZED * side // min(image.size)
-            start = (resized - _CROPPED) // 2
-            starts.append(start * side / resized)
-            ends.append((start + _CROPPED) * side / resized)
-        box = (starts[0], starts[1], ends[0], ends[1])
-        return image.resize((_CROPPED, _CROPPED), Image.Resampling.BICUBIC, box)
+        resized = with_shortest_edge(image, _RESIZED)
+        return central_part(image, resized, (_CROPPED, _CROPPED), Image.Resampling.BICUBIC)

@@ -2,12 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar
 
 from PIL.Image import Image
 
-from pathwood.errors import FailedPrecondition, quote
+from pathwood.errors import FailedPrecondition, InvalidArgument, quote
 from pathwood_learning.arrays import Vector
+
+# Far more than a model's tokens can hold. It bounds the tokenizer's work and a cache's keys.
+_CHARACTERS = 2048
+
+
+def tidy_text(text: str) -> str:
+    """Bounded, singly spaced and valid as UTF-8."""
+    if not (words := " ".join(text[:_CHARACTERS].split())):
+        raise InvalidArgument("the text is empty; give some words to search for")
+    return words.encode(errors="replace").decode()
 
 
 class Encoder(ABC):
@@ -16,14 +25,14 @@ class Encoder(ABC):
     Calls are deterministic and use one thread each, so run one for each core side by side.
     """
 
-    name: ClassVar[str]
-    revision: ClassVar[int]
+    name: str
+    revision: int
     """Raised whenever vectors would change. Vectors of two revisions do not mix."""
-    layout: ClassVar[Mapping[str, int]]
+    layout: Mapping[str, int]
     """The width of each family, with "embedding" first."""
-    shortest_side: ClassVar[int]
+    shortest_side: int
     """The size down to which an image may be reduced before it is encoded."""
-    reads_text: ClassVar[bool] = False
+    reads_text: bool = False
 
     @property
     @abstractmethod

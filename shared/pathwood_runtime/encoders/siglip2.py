@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from pathwood.errors import InvalidArgument
 from pathwood_learning.arrays import Vector
 from pathwood_runtime.encoders import descriptors
+from pathwood_runtime.encoders.encoder import tidy_text
 from pathwood_runtime.encoders.pretrained import IMAGE_GRAPH, Pretrained
 
 if TYPE_CHECKING:
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 _SIDE = 224
 _TOKENS = 64
-# Far more than 64 tokens can hold. It bounds the tokenizer's work and the cache's keys.
-_CHARACTERS = 2048
 _TEXT_GRAPH = "text.onnx"
 _TOKEN_TABLE = "tokens.npy"
 _TOKENIZER = "tokenizer.json"
@@ -40,10 +38,7 @@ class Siglip2(Pretrained):
 
     def encode_text(self, text: str) -> Vector:
         # The model was trained on lower case.
-        words = " ".join(text[:_CHARACTERS].lower().split())
-        if not words:
-            raise InvalidArgument("the text is empty; give some words to search for")
-        return self._encode_recent(words.encode(errors="replace").decode()).copy()
+        return self._encode_recent(tidy_text(text).lower()).copy()
 
     def _encode_words(self, words: str) -> Vector:
         self.fetch()

@@ -123,12 +123,16 @@ class JobQueue:
             raise FailedPrecondition(
                 f"job {quote(job.name)} {cause}; start another. {job.error}".strip()
             )
-        connection.execute(
-            chunks.insert().values(job_id=job.id, input=chunk, as_of=as_of, attempts=0)
-        )
+        self.queue_chunk(connection, job.id, chunk, as_of)
         self.update(connection, job.id, open=not last)
         self._send_waiting(connection, job.id, job.queue)
         return describe_job(find_job(connection, job.name))
+
+    def queue_chunk(self, connection: sa.Connection, job_id: int, chunk: bytes, as_of: int) -> None:
+        """Add a chunk that is sent when the next one is added or retired."""
+        connection.execute(
+            chunks.insert().values(job_id=job_id, input=chunk, as_of=as_of, attempts=0)
+        )
 
     def start(
         self,

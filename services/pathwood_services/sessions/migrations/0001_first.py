@@ -24,6 +24,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("collection_id", sa.Integer(), nullable=False),
+        sa.Column("feature_set_id", sa.Integer(), nullable=False),
         sa.Column("method", sa.LargeBinary(), nullable=False),
         sa.Column("round", sa.Integer(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from pathwood import rules, wire
 from pathwood.annotations import Annotations, check_annotations, read_column
-from pathwood.errors import InvalidArgument, NotFound, quote
+from pathwood.errors import FailedPrecondition, InvalidArgument, NotFound, quote
 from pathwood.v1 import index_pb2, jobs_pb2, managing_pb2
 from pathwood_learning.arrays import Matrix, Vector
 from pathwood_runtime.catalog.features import pack_features, pack_vectors
@@ -48,6 +48,7 @@ class Upsert:
         self._limits = runtime.settings.item_limits
         self._pictures = Pictures(runtime, self._collection)
         self._skip = request.skip_bad_items
+        self._outdated = request.feature_set not in (0, self._collection.feature_set_id)
         self._changes: list[Change] = []
         self._failures: list[jobs_pb2.Outcome] = []
         if request.items and request.HasField("columns"):
@@ -126,6 +127,11 @@ class Upsert:
         if content == "vector":
             vector = wire.unpack_vector(item.vector)
         if vector is not None:
+            if self._outdated:
+                raise FailedPrecondition(
+                    f"{subject}: collection {quote(collection.name)} has changed to the encoder "
+                    f"{quote(collection.encoder)}; open it again, and give that encoder's vectors"
+                )
             rules.check_vector(vector, subject, collection.name, collection.dimensions)
             change.features = pack_features(collection.layout, {"embedding": vector})
         elif content == "image":

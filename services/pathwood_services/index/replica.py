@@ -38,7 +38,28 @@ class Replica:
         snapshot = self.snapshot
         if snapshot is not None and self._is_current(snapshot, collection):
             return snapshot
-        return self._catch_up(collection.version)
+        return self.caught_up(collection.version)
+
+    def caught_up(self, version: int) -> Snapshot:
+        """A snapshot with every write up to this version, even those that are unacknowledged."""
+        with self._lock:
+            snapshot = self.snapshot
+            if snapshot is not None and snapshot.collection.version >= version:
+                return snapshot
+            try:
+                with self._runtime.catalog.read() as connection:
+                    collection = collection_by_id(connection, self._id)
+                    if (
+                        snapshot is None
+                        or snapshot.collection.feature_set_id != collection.feature_set_id
+                    ):
+                        snapshot = self._start(collection)
+                    self.snapshot = snapshot.advanced(connection, collection)
+            except BaseException:
+                # The shared rows may be half written.
+                self.snapshot = None
+                raise
+            return self.snapshot
 
     def views_at_least(self, collection: Collection) -> Views | None:
         """Likewise, or None if it has no vectors. A small collection's are fitted on first use."""
@@ -51,7 +72,7 @@ class Replica:
         """Catch up ahead of any reader."""
         if self.views is not None:
             self._advance_views(version, fit=False)
-        return self._catch_up(version)
+        return self.caught_up(version)
 
     @contextmanager
     def writing(self) -> Iterator[Callable[[int], None]]:
@@ -97,26 +118,6 @@ class Replica:
         missing = range(snapshot.collection.version + 1, collection.version + 1)
         return all(version in self._unacknowledged for version in missing)
 
-    def _catch_up(self, version: int) -> Snapshot:
-        with self._lock:
-            snapshot = self.snapshot
-            if snapshot is not None and snapshot.collection.version >= version:
-                return snapshot
-            try:
-                with self._runtime.catalog.read() as connection:
-                    collection = collection_by_id(connection, self._id)
-                    if (
-                        snapshot is None
-                        or snapshot.collection.feature_set_id != collection.feature_set_id
-                    ):
-                        snapshot = self._start(collection)
-                    self.snapshot = snapshot.advanced(connection, collection)
-            except BaseException:
-                # The shared rows may be half written.
-                self.snapshot = None
-                raise
-            return self.snapshot
-
     def _start(self, collection: Collection) -> Snapshot:
         def empty() -> Snapshot:
             return Snapshot.empty(
@@ -134,7 +135,7 @@ class Replica:
 
     def _advance_views(self, version: int, *, fit: bool) -> Views | None:
         with self._views_lock:
-            snapshot, views = self._catch_up(version), self.views
+            snapshot, views = self.caught_up(version), self.views
             if views is not None and views.snapshot is snapshot:
                 return views
             if not snapshot.families or not snapshot.living.count:

@@ -12,7 +12,7 @@ from pathwood_runtime.catalog.collections import Collection, find_collection
 from pathwood_runtime.catalog.edits import Edit, edit_items
 from pathwood_runtime.catalog.writes import delete_items
 from pathwood_runtime.runtime import Runtime
-from pathwood_services.index.selections import Selector, Tally
+from pathwood_services.index.sweeps import Selector, Tally
 
 
 def update_items(

@@ -15,13 +15,15 @@ from google.protobuf import struct_pb2
 from pathwood import wire
 from pathwood.errors import DeadlineExceeded, InvalidArgument, NotFound, Unavailable, quote
 from pathwood.v1 import managing_pb2
-from pathwood_learning.arrays import Mask
 from pathwood_runtime import calls
 from pathwood_runtime.catalog.collections import Collection, collection_by_id
 from pathwood_runtime.catalog.items import count_unwritten
 from pathwood_runtime.database import Reply
 from pathwood_runtime.runtime import Runtime
-from pathwood_services.index.replica import Snapshot
+from pathwood_services.index.filters import matching
+from pathwood_services.index.replicas import Replicas
+from pathwood_services.index.selection import Selection
+from pathwood_services.index.snapshot import Snapshot
 
 Action: TypeAlias = Callable[[sa.Connection, Collection, Sequence[str]], int]
 """Acts on items that exist, and counts those that it changed."""
@@ -36,15 +38,8 @@ class Tally(NamedTuple):
 
 
 class Selector:
-    def __init__(
-        self,
-        runtime: Runtime,
-        snapshot_of: Callable[[str], Snapshot],
-        matching: Callable[[Snapshot, struct_pb2.Struct], Mask],
-    ) -> None:
-        self._runtime = runtime
-        self._snapshot_of = snapshot_of
-        self._matching = matching
+    def __init__(self, runtime: Runtime, replicas: Replicas) -> None:
+        self._runtime, self._replicas = runtime, replicas
 
     def run(
         self,
@@ -59,7 +54,7 @@ class Selector:
             if (earlier := catalog.earlier_reply(connection, request, reply_type)) is not None:
                 return earlier
         snapshot = self._snapshot_of(request.collection)
-        rows = np.flatnonzero(self._matching(snapshot, conditions))
+        rows = self._matching(snapshot, conditions).rows
         seen, done = snapshot.collection, Tally()
         if not request.selection.everything and _is_vacuous(wire.unpack_struct(conditions)):
             raise InvalidArgument(
@@ -107,7 +102,15 @@ class Selector:
         if latest.collection.id != seen.id:
             raise NotFound(f"collection {quote(seen.name)} has been deleted")
         named = self._matching(latest, wire.pack_struct({"$id": {"$in": names}}, "the batch"))
-        return latest.names_of(np.flatnonzero(named & self._matching(latest, conditions)))
+        return latest.names_of((named & self._matching(latest, conditions)).rows)
+
+    def _snapshot_of(self, name: str) -> Snapshot:
+        """With every committed write, acknowledged or not."""
+        collection = self._runtime.collection(name)
+        return self._replicas[collection].caught_up(collection.version)
+
+    def _matching(self, snapshot: Snapshot, conditions: struct_pb2.Struct) -> Selection:
+        return matching(snapshot, conditions, self._runtime.settings.max_filter_depth)
 
 
 def _is_untouched(connection: sa.Connection, seen: Collection, names: Sequence[str]) -> bool:

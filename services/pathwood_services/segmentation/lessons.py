@@ -20,6 +20,13 @@ from pathwood_services.segmentation.windows import Window
 
 _SAMPLES_IN_A_BLOCK = 20_000
 _SAMPLES_IN_ALL = 200_000
+_SAMPLE_BYTES = 64 << 20
+# Finding every sample's neighbours takes quadratic time.
+_SAMPLES_TO_CLEAN = 30_000
+# Blocks are sampled more richly than the forest needs, since most are only partly painted.
+_SURPLUS = 4
+# Noisy labels make a split of nearly every draw.
+_MOST_DRAWS = 20_000_000
 _LEAST_OF_A_CLASS = 200
 _MOST_CONTEXT_CLASSES = 16
 
@@ -27,6 +34,14 @@ _MOST_CONTEXT_CLASSES = 16
 @dataclass(frozen=True)
 class LearningOptions(ForestOptions):
     auto_context: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.trees * min(self.samples_per_tree, _SAMPLES_IN_ALL) > _MOST_DRAWS:
+            raise ValueError(
+                f"{self.trees} trees of {self.samples_per_tree} samples are over "
+                f"{_MOST_DRAWS} samples in all; lower trees or samples_per_tree"
+            )
 
 
 @dataclass(frozen=True)
@@ -73,21 +88,25 @@ class Lesson:
         return np.hstack([self.samples, context])
 
 
-def lessons_of(specimen: Specimen, painting: Painting) -> Iterator[Lesson]:
-    """Only blocks whose strokes changed are sampled anew."""
+def lessons_of(specimen: Specimen, painting: Painting, blocks: int = 1) -> Iterator[Lesson]:
+    """Only blocks whose strokes changed are sampled anew. The segmenter has `blocks` painted."""
+    share = _SURPLUS * _most_samples(specimen.recipe) // max(1, blocks)
+    # A power of two seldom changes, and each change has every block sampled anew.
+    limit = min(_SAMPLES_IN_A_BLOCK, 1 << share.bit_length())
 
     def sample(frame: int, block: Window) -> Lesson:
         labels = painting.labels(frame, block)
         gaps = specimen.gaps(frame, block)
         painted = np.flatnonzero(labels > 0 if gaps is None else (labels > 0) & ~gaps.all(axis=-1))
-        kept = painted[_thinned(labels.ravel()[painted], _SAMPLES_IN_A_BLOCK)]
+        kept = painted[_thinned(labels.ravel()[painted], limit)]
         within = np.unravel_index(kept, block.shape)
         positions = tuple(each + start for each, start in zip(within, block.start, strict=True))
         place = Place(specimen, frame, block, positions, len(kept) / max(1, len(painted)))
         return Lesson(specimen.samples(frame, block, positions), labels[within], place)
 
     keys = {
-        each: ("lesson", specimen.key, each, painting.history(*each)) for each in painting.blocks
+        each: ("lesson", specimen.key, limit, each, painting.history(*each))
+        for each in painting.blocks
     }
     found = {each: specimen.cache.peek(key) for each, key in keys.items()}
     absent = [each for each, lesson in found.items() if lesson is None]
@@ -98,13 +117,16 @@ def lessons_of(specimen: Specimen, painting: Painting) -> Iterator[Lesson]:
     return (lesson for lesson in found.values() if len(lesson.labels))
 
 
-def bounded(lessons: Sequence[Lesson]) -> list[Lesson]:
+def bounded(lessons: Sequence[Lesson], recipe: Recipe, options: LearningOptions) -> list[Lesson]:
     """A seeded share of the samples, if there are more than a forest can use."""
-    if sum(len(lesson.labels) for lesson in lessons) <= _SAMPLES_IN_ALL:
+    limit = _most_samples(recipe)
+    if options.clean_neighbourhoods:
+        limit = min(limit, _SAMPLES_TO_CLEAN)
+    if sum(len(lesson.labels) for lesson in lessons) <= limit:
         return list(lessons)
     labels = np.concatenate([lesson.labels for lesson in lessons])
     kept = np.zeros(len(labels), bool)
-    kept[_thinned(labels, _SAMPLES_IN_ALL)] = True
+    kept[_thinned(labels, limit)] = True
     return select(lessons, kept)
 
 
@@ -140,6 +162,10 @@ def learn(lessons: Sequence[Lesson], recipe: Recipe, options: LearningOptions) -
     if not options.auto_context:
         return (first,)
     return first, Forest.grow(joined(lessons, recipe, (first,)).samples, every.labels, options)
+
+
+def _most_samples(recipe: Recipe) -> int:
+    return min(_SAMPLES_IN_ALL, _SAMPLE_BYTES // len(recipe.feature_names))
 
 
 def _thinned(labels: Codes, limit: int) -> Indices:

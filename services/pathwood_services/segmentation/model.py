@@ -104,9 +104,10 @@ class Model:
             }
             forests.append(Forest.from_arrays(own, width))
             width += len(context_names(recipe, forests[0].classes))
-        return cls(
-            recipe, options, tuple(forests), Lesson(samples, arrays["labels"].astype(np.uint8))
-        )
+        labels = arrays["labels"].astype(np.uint8).ravel()
+        if not all(np.array_equal(np.unique(labels), each.classes) for each in forests):
+            raise ValueError("its samples and its trees have different classes")
+        return cls(recipe, options, tuple(forests), Lesson(samples, labels))
 
 
 def _checksum(details: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> str:

@@ -2,9 +2,8 @@
 
 import itertools
 import math
-import operator
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import cv2
@@ -18,10 +17,11 @@ from pathwood_services.segmentation.objects.cleaning import remove_small
 from pathwood_services.segmentation.painting import Painting
 from pathwood_services.segmentation.specimen import Specimen
 from pathwood_services.segmentation.trees.lanes import Codes
-from pathwood_services.segmentation.windows import Window
+from pathwood_services.segmentation.windows import Window, halved_to
 
 CERTAIN = 255
 _CACHE_BYTES = 256 << 20
+_PIECE_BYTES = 32 << 20
 
 
 class Region(NamedTuple):
@@ -73,17 +73,23 @@ class Prediction:
 
     def cleaned(self, min_size: float) -> Iterator[Piece]:
         """Without regions smaller than `min_size`, which takes a whole frame's labels at once."""
-        for _, same_frame in itertools.groupby(self.pieces(), operator.attrgetter("frame")):
-            pieces = list(same_frame)
+        for frame in range(self.specimen.frames):
+            whole = Region(range(frame, frame + 1), self.specimen.bounds)
+            pieces = list(replace(self, with_shares=False).pieces(whole, only_first=True))
             mask = np.empty(self.specimen.bounds.shape, np.uint8)
             for piece in pieces:
                 mask[piece.window.slices] = piece.labels
             mask = remove_small(mask, min_size, self.spacing)
-            yield from (piece._replace(labels=mask[piece.window.slices]) for piece in pieces)
+            # A frame's shares may be too large to hold, so they are voted on afterwards.
+            for piece in self.pieces(whole, only_first=True) if self.with_shares else pieces:
+                yield piece._replace(labels=mask[piece.window.slices])
 
     def _windows(self, region: Region) -> Iterable[tuple[int, Window]]:
-        blocks = list(region.window.blocks(self.specimen.block_shape))
-        return itertools.product(region.frames, blocks)
+        shape = self.specimen.block_shape
+        layers = len(self.model.classes) if self.with_shares else 1
+        part = halved_to(shape, _PIECE_BYTES // layers)
+        windows = [each for block in region.window.blocks(shape) for each in block.blocks(part)]
+        return itertools.product(region.frames, windows)
 
     def _piece(self, frame: int, window: Window) -> Piece:
         classes = self.model.classes

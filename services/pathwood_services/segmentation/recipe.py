@@ -14,12 +14,12 @@ from pathwood.errors import InvalidArgument
 from pathwood_runtime.imaging.geometry import METRES, Geometry
 from pathwood_runtime.imaging.reading import Raster
 from pathwood_services.segmentation.filters.intensity import (
-    Levels,
     Normalisation,
     RangeMismatch,
     Stretch,
     choose_stretch,
 )
+from pathwood_services.segmentation.filters.levels import Levels
 from pathwood_services.segmentation.filters.pyramid import Scale
 from pathwood_services.segmentation.filters.texture import texture_names
 from pathwood_services.segmentation.photo import scene
@@ -85,7 +85,7 @@ class Recipe:
             geometry.colour,
             geometry.spacing,
             geometry.unit,
-            max(levels, key=lambda frame: sum(channel.structure for channel in frame)),
+            max(levels, key=lambda frame: sum(channel.contrast for channel in frame)),
         )
 
     @classmethod

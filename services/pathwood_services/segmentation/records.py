@@ -122,6 +122,11 @@ class NewCanvas:
         return recipe
 
 
+def delete_segmenter(connection: sa.Connection, request: pb.DeleteSegmenterRequest) -> None:
+    segmenter = segmenters.find_segmenter(connection, request.segmenter)
+    connection.execute(schema.segmenters.delete().where(schema.segmenters.c.id == segmenter.id))
+
+
 def delete_canvas(connection: sa.Connection, request: pb.DeleteCanvasRequest) -> None:
     """With its last image gone, a segmenter takes any kind of image again."""
     segmenter = segmenters.find_segmenter(connection, request.segmenter)

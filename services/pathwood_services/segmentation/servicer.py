@@ -1,29 +1,31 @@
 """SegmentationService."""
 
 import itertools
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import sqlalchemy as sa
 from google.protobuf.empty_pb2 import Empty
 
-from pathwood import rules, wire
-from pathwood.errors import InvalidArgument, quote
+from pathwood import wire
 from pathwood.v1 import jobs_pb2, types_pb2
 from pathwood.v1 import segmentation_pb2 as pb
 from pathwood_runtime import paging
-from pathwood_runtime.blobs import BlobKind, blob_key, segmenter_owner, upload_key
 from pathwood_runtime.catalog import schema
-from pathwood_runtime.catalog.items import check_keeps_originals
 from pathwood_runtime.catalog.segmenters import Canvas, Segmenter, find_canvas, find_segmenter
 from pathwood_runtime.imaging.geometry import Geometry
-from pathwood_runtime.jobs.queue import describe_job, find_job
 from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.servicer import HOURLY, Chore, Servicer
-from pathwood_services.segmentation import assessment, messages, outputs, records, store, tasks
+from pathwood_services.segmentation import (
+    assessment,
+    batches,
+    messages,
+    outputs,
+    records,
+    store,
+)
 from pathwood_services.segmentation.brushes import read_region, read_stroke
-from pathwood_services.segmentation.files import UNOWNED, request_files
+from pathwood_services.segmentation.files import UNOWNED, request_files, store_upload
 from pathwood_services.segmentation.model import Model
 from pathwood_services.segmentation.painting import Stroke
 from pathwood_services.segmentation.prediction import Prediction
@@ -47,7 +49,7 @@ class SegmentationServicer(Servicer):
 
     def chores(self) -> Sequence[Chore]:
         return [
-            Chore(HOURLY, self._forget_deleted),
+            Chore(HOURLY, self._workshop.forget_deleted),
             Chore(HOURLY, self._strokes.forget_old_replies),
         ]
 
@@ -72,23 +74,13 @@ class SegmentationServicer(Servicer):
         return self._write_segmenter(request, lambda each: records.change_learning(each, request))
 
     def delete_segmenter(self, request: pb.DeleteSegmenterRequest) -> Empty:
-        def delete(connection: sa.Connection) -> None:
-            own = schema.segmenters.c.id == find_segmenter(connection, request.segmenter).id
-            connection.execute(schema.segmenters.delete().where(own))
-
-        return self._delete(request, delete)
+        return self._delete(request, lambda each: records.delete_segmenter(each, request))
 
     def upload_file(self, requests: Iterator[pb.UploadFileRequest]) -> types_pb2.UploadRange:
-        first, name = next(requests, pb.UploadFileRequest()), uuid.uuid4().hex
+        first = next(requests, pb.UploadFileRequest())
         owner = self._segmenter(first.segmenter).owner if first.segmenter else UNOWNED
-        key, size = upload_key(owner, name), 0
-        with self.runtime.scratch.folder() as folder:
-            with (folder / name).open("wb") as file:
-                for request in itertools.chain([first], requests):
-                    size += file.write(request.data)
-                    self._settings.enforce("max_segment_bytes", size, "bytes")
-            self.runtime.blobs.put({key: folder / name})
-        return types_pb2.UploadRange(upload=name, size=size)
+        pieces = (request.data for request in itertools.chain([first], requests))
+        return store_upload(self.runtime, owner, pieces)
 
     def add_image(self, request: pb.AddImageRequest) -> pb.Canvas:
         segmenter = self._segmenter(request.segmenter)
@@ -180,58 +172,15 @@ class SegmentationServicer(Servicer):
 
     def start_batch(self, request: pb.StartBatchRequest) -> jobs_pb2.Job:
         outputs.wanted_files(request.results)
-        if request.collection:
-            collection = self.runtime.collection(request.collection)
-            if not request.previews:
-                check_keeps_originals(collection)
         segmenter = self._segmenter(request.segmenter)
         model = self._workshop.trained(segmenter).model
-        outputs.object_classes(request.results, model)
-        data = model.to_bytes()
-        batch = tasks.freeze(request, segmenter.id, data)
-        self.runtime.blobs.put({upload_key(segmenter.owner, batch.model): data})
-
-        def start(connection: sa.Connection) -> jobs_pb2.Job:
-            find_segmenter(connection, segmenter.name)
-            jobs = self.runtime.jobs
-            return describe_job(
-                jobs.open(connection, tasks.SEGMENT, segmenter, batch, request.total)
-            )
-
-        return self._catalog.write_once(request, jobs_pb2.Job, start)
+        return batches.start_batch(self.runtime, request, segmenter, model)
 
     def add_to_batch(self, request: pb.AddToBatchRequest) -> pb.AddToBatchResponse:
-        rules.check_distinct(image.id for image in request.images)
-
-        def add(connection: sa.Connection) -> pb.AddToBatchResponse:
-            job = find_job(connection, request.job, tasks.SEGMENT)
-            batch = tasks.frozen_batch(connection, job.id)
-            chunk, needed = pb.AddToBatchRequest(), []
-            for image in request.images:
-                given = image.files or image.failure or batch.options.collection
-                if given or tasks.earlier_results(connection, batch, image):
-                    chunk.images.append(image)
-                else:
-                    needed.append(image.id)
-            if needed and request.last:
-                raise InvalidArgument(f"image {quote(needed[0])} has no files; send them with it")
-            stored = chunk.SerializeToString()
-            queued = self.runtime.jobs.add_chunk(
-                connection, job, stored, as_of=0, last=request.last
-            )
-            return pb.AddToBatchResponse(job=queued, needed=needed)
-
-        return self._catalog.write_once(request, pb.AddToBatchResponse, add)
+        return batches.add_to_batch(self.runtime, request)
 
     def get_batch_results(self, request: pb.GetBatchResultsRequest) -> Iterator[pb.ResultPiece]:
-        with self._catalog.read() as connection:
-            job = find_job(connection, request.job, tasks.SEGMENT)
-            own = schema.results.select().where(schema.results.c.job_id == job.id)
-            rows = connection.execute(own.order_by(schema.results.c.id)).all()
-        for row in rows:
-            key = blob_key(segmenter_owner(job.segmenter_id), BlobKind.RESULT, row.blob)
-            about = {"id": row.image, "output": row.output, "suffix": row.suffix}
-            yield from messages.file_pieces(self.runtime.blobs.path(key), **about)
+        return batches.batch_results(self.runtime, request)
 
     def _paint(
         self,
@@ -324,15 +273,5 @@ class SegmentationServicer(Servicer):
             return Empty()
 
         self._catalog.write_once(request, Empty, commit)
-        self._forget_deleted()
+        self._workshop.forget_deleted()
         return Empty()
-
-    def _forget_deleted(self) -> None:
-        # Strokes first: any canvas that has some by then is in the catalog, unless it was deleted.
-        with self._strokes.read() as connection:
-            painted = store.painted_canvases(connection)
-        with self._catalog.read() as connection:
-            painted -= set(connection.scalars(sa.select(schema.canvases.c.id)))
-        for canvas_id in painted:
-            with self._strokes.write() as connection:
-                store.forget_canvas(connection, canvas_id)

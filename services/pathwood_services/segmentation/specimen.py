@@ -1,7 +1,6 @@
 """An image as a recipe sees it: normalised, and cut into blocks that are handled one by one."""
 
 import abc
-import math
 import uuid
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from pathwood_services.segmentation.painting import Painting, Stroke
 from pathwood_services.segmentation.recipe import Recipe
 from pathwood_services.segmentation.trees.forest import Forest
 from pathwood_services.segmentation.trees.lanes import MISSING, Codes
-from pathwood_services.segmentation.windows import Window
+from pathwood_services.segmentation.windows import Window, halved_to
 
 Forests = tuple[Forest, ...]
 """The forest on the pixels, and perhaps another that also sees its votes around each pixel."""
@@ -25,6 +24,7 @@ Positions = tuple[Indices, ...]
 """Of some pixels in a frame, along Z, Y and X."""
 
 _BLOCK_BYTES = 80 << 20
+_STRETCH_BYTES = 300
 
 
 class Verdict(NamedTuple):
@@ -38,9 +38,6 @@ class Verdict(NamedTuple):
 
 
 class Specimen(abc.ABC):
-    nbytes = 0
-    """Its pixels are on disk, and all that it computes is in the cache."""
-
     def __init__(
         self, raster: Raster, recipe: Recipe, cache: Cache, key: str | None = None
     ) -> None:
@@ -51,10 +48,13 @@ class Specimen(abc.ABC):
         self.frames = self.geometry.shape[0]
         self.bounds = Window.of(self.geometry.shape[1:4])
         self._stretches: dict[int, list[Stretch]] = {}
-        shape = [128, 128, 128] if recipe.dimensions == 3 else [1, 512, 512]
-        while math.prod(shape) * len(recipe.feature_names) > _BLOCK_BYTES:
-            shape[shape.index(max(shape))] //= 2
-        self.block_shape = tuple(shape)
+        largest = (128, 128, 128) if recipe.dimensions == 3 else (1, 512, 512)
+        self.block_shape = halved_to(largest, _BLOCK_BYTES // len(recipe.feature_names))
+
+    @property
+    def nbytes(self) -> int:
+        """Its pixels are on disk, and all that it computes but the stretches is in the cache."""
+        return self.frames * self.recipe.channels * _STRETCH_BYTES
 
     @abc.abstractmethod
     def samples(self, frame: int, block: Window, at: Positions) -> Codes:
@@ -89,7 +89,9 @@ class Specimen(abc.ABC):
             window = window.overlap(self.bounds)
             return Level(self.normalised(frame, channel, window), window)
         wider = window.widened((0, FILL_REACH, FILL_REACH)).overlap(self.bounds)
-        return Level(fill_gaps(self.normalised(frame, channel, wider)), wider).around(window)
+        stretch = self.stretches(frame)[channel]
+        values = fill_gaps(self.normalised(frame, channel, wider), stretch.place(stretch.median))
+        return Level(values, wider).around(window)
 
     def gaps(self, frame: int, window: Window) -> np.ndarray | None:
         """(Z, Y, X, channels), true where there is no data. None if there is data everywhere."""

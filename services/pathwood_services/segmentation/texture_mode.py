@@ -50,7 +50,7 @@ class TextureSpecimen(Specimen):
         self, forests: Forests, painting: Painting, frame: int, window: Window, *, shares: bool
     ) -> Verdict:
         block = self.block_of(window)
-        # A part of a block is asked for by someone who is looking at it.
+        # Whoever asks for a part of a block soon asks for it again, or for the rest.
         tiles = self._tiles(frame, block, wanted_again=window != block)
         if len(forests) > 1:
             tiles = np.concatenate([tiles, self._context(forests[0], frame, block)], axis=3)
@@ -72,7 +72,7 @@ class TextureSpecimen(Specimen):
 
         # Passing a large image through the cache would only push out what is being worked on.
         fits = 2 * self.frames * math.prod(self.bounds.shape) * len(names) < self.cache.budget
-        if self._lasting and (fits or wanted_again):
+        if wanted_again or (self._lasting and fits):
             return self.cache.get(key, compute)
         kept: Codes | None = self.cache.peek(key)
         return compute() if kept is None else kept

@@ -1,6 +1,7 @@
 """Boxes of pixels along Z, Y and X, and the grid of blocks in which large images are handled."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
@@ -67,3 +68,11 @@ class Window(NamedTuple):
         """The cells that it touches, row by row, as pixels within `bounds` or else itself."""
         for cell in itertools.product(*map(range, *self.coarsened(steps))):
             yield Window.of((1, 1, 1), cell).refined(steps).overlap(bounds or self)
+
+
+def halved_to(shape: Sequence[int], pixels: int) -> tuple[int, ...]:
+    """A block's shape, with its longest side halved until it holds no more than `pixels`."""
+    sides = list(shape)
+    while math.prod(sides) > pixels:
+        sides[sides.index(max(sides))] //= 2
+    return tuple(sides)

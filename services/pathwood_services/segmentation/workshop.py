@@ -11,11 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+import sqlalchemy as sa
 
-from pathwood.errors import FailedPrecondition, quote
+from pathwood.errors import Conflict, FailedPrecondition, quote
 from pathwood.v1 import segmentation_pb2 as pb
 from pathwood_runtime.blobs import BlobKind, blob_key
-from pathwood_runtime.catalog.segmenters import Canvas, Segmenter, all_canvases
+from pathwood_runtime.catalog import schema
+from pathwood_runtime.catalog.segmenters import Canvas, Segmenter, all_canvases, find_segmenter
 from pathwood_runtime.database import Database
 from pathwood_runtime.imaging.disk_array import DiskArray
 from pathwood_runtime.imaging.geometry import Geometry
@@ -118,25 +120,29 @@ class Workshop:
         with self._strokes.read() as connection:
             histories = store.histories(connection, segmenter.id)
         with self._runtime.catalog.read() as connection:
+            now = find_segmenter(connection, segmenter.name)
             painted = [each for each in all_canvases(connection, segmenter) if each.id in histories]
+        # New canvases would otherwise be opened, and cached, with the recipe of the old ones.
+        if (now.id, now.recipe) != (segmenter.id, segmenter.recipe):
+            raise Conflict(f"segmenter {quote(now.name)} was started afresh meanwhile; try again")
 
         def train() -> Trained:
             options = read_options(
                 pb.LearningOptions.FromString(segmenter.learning), LearningOptions
             )
+            paintings = {canvas: self.painting(segmenter, canvas) for canvas in painted}
+            blocks = sum(len(painting.blocks) for painting in paintings.values())
             lessons = [
                 lesson
-                for canvas in painted
-                for lesson in lessons_of(
-                    self.specimen(segmenter, canvas), self.painting(segmenter, canvas)
-                )
+                for canvas, painting in paintings.items()
+                for lesson in lessons_of(self.specimen(segmenter, canvas), painting, blocks)
             ]
             if segmenter.blob is not None:
                 imported = self._imported(blob_key(segmenter.owner, BlobKind.MODEL, segmenter.blob))
                 if not lessons and options == imported.options:
                     return Trained(imported, [imported.learnt])
                 lessons.append(imported.learnt)
-            lessons = bounded(lessons)
+            lessons = bounded(lessons, recipe, options)
             forests = learn(lessons, recipe, options)
             return Trained(Model(recipe, options, forests, joined(lessons, recipe)), lessons)
 
@@ -147,6 +153,17 @@ class Workshop:
         # Taken first, so that the model knows every class that is painted here.
         painting = self.painting(segmenter, canvas)
         return Prediction(self.trained(segmenter).model, self.specimen(segmenter, canvas), painting)
+
+    def forget_deleted(self) -> None:
+        """Drop the strokes of canvases that are gone."""
+        # Strokes first: any canvas that has some by then is in the catalog, unless it was deleted.
+        with self._strokes.read() as connection:
+            painted = store.painted_canvases(connection)
+        with self._runtime.catalog.read() as connection:
+            painted -= set(connection.scalars(sa.select(schema.canvases.c.id)))
+        for canvas_id in painted:
+            with self._strokes.write() as connection:
+                store.forget_canvas(connection, canvas_id)
 
     def _imported(self, key: str) -> Model:
         return self.cache.get(("model", key), lambda: Model.read(self._runtime.blobs.path(key)))

@@ -136,6 +136,7 @@ def gaussian(sigma: float) -> Image:
 
 def blur(values: Image, kernels: Sequence[Image]) -> Image:
     """Convolve each axis with its symmetric kernel, mirroring the borders."""
+    kernels = list(map(_folded, kernels, values.shape))
     radii = [len(kernel) - 1 for kernel in kernels]
     padded = np.pad(values, [(radius, radius) for radius in radii], "symmetric")
     # Each pass moves the result towards the start by its radius, so it can work in place.
@@ -144,6 +145,16 @@ def blur(values: Image, kernels: Sequence[Image]) -> Image:
         if len(kernel) > 1:
             flat = _convolve(flat, kernel, stride // padded.itemsize)
     return padded[tuple(map(slice, values.shape))]
+
+
+def _folded(kernel: Image, length: int) -> Image:
+    """The same smoothing of a mirrored axis, with no more padding than its length."""
+    if len(kernel) - 1 <= length:
+        return kernel
+    taps = np.arange(1 - len(kernel), len(kernel))
+    folded = np.bincount(taps % (2 * length), kernel[np.abs(taps)])[: length + 1]
+    folded[length] /= 2
+    return folded.astype(np.float32)
 
 
 @njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]

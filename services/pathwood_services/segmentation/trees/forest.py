@@ -107,6 +107,7 @@ class Forest:
             and (splits["feature"] < features).all()
             and -256 < -len(forest.classes) <= nodes.min()
             and np.array_equal(np.sort(nodes[nodes >= 0]), np.arange(len(splits)))
+            and forest._keeps_trees_apart()
         ):
             raise ValueError("its trees do not fit together")
         return forest
@@ -122,10 +123,8 @@ class Forest:
 
     def vote(self, tiles: Codes, *, shares: bool = False) -> Ballot:
         """Classify (..., features, LANES) tiles."""
-        flat, classes = (
-            np.ascontiguousarray(tiles).reshape(-1, *tiles.shape[-2:]),
-            len(self.classes),
-        )
+        flat = np.ascontiguousarray(tiles).reshape(-1, *tiles.shape[-2:])
+        classes = len(self.classes)
         ballot = Ballot(
             np.empty((len(flat), 2, LANES), np.uint8),
             np.empty((len(flat), classes if shares else 0, LANES), np.uint8),
@@ -151,6 +150,15 @@ class Forest:
         return replace(
             self, splits=splits, roots=np.minimum(root[None], 0), weights=self.weights[:1]
         )
+
+    def _keeps_trees_apart(self) -> bool:
+        """Whether each tree's splits lie together and in order, with parents first."""
+        starts, parents = self.roots[self.roots >= 0], np.arange(len(self.splits))
+        if (np.diff(starts) < 0).any():
+            return False
+        stops = np.append(starts, len(parents))[np.searchsorted(starts, parents, "right")]
+        children = np.stack([self.splits["left"], self.splits["right"]])
+        return bool(((children < 0) | ((parents < children) & (children < stops))).all())
 
     @cached_property
     def _program(self) -> tuple[NDArray[np.void], NDArray[np.int32]]:

@@ -81,12 +81,13 @@ def _visible(folder: Path) -> Iterator[Path]:
 
 def _add_file(listing: Listing, name: str, path: Path) -> None:
     rules.check_id(name)
+    # A number names no format: scanners name their files like "1.2.840.17".
     suffix = path.suffix.lower()
     if suffix in _COMPANION_SUFFIXES:
         listing.companions.append(name)
-    elif suffix and suffix not in listing.suffixes:
+    elif suffix.strip(".0123456789") and suffix not in listing.suffixes:
         raise InvalidArgument(
-            f"file {quote(name)}: {suffix} is not a supported image type; convert it to JPEG or PNG"
+            f"file {quote(name)}: {suffix} is not a supported image type; convert it to TIFF or PNG"
         )
     elif name in listing.images:
         raise InvalidArgument(

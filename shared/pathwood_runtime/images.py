@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 from io import BytesIO
 
@@ -13,7 +14,7 @@ from pathwood.errors import InvalidArgument, LimitExceeded
 from pathwood_learning.arrays import Mask
 
 # Pillow knows more, but some are barely maintained and EPS would run Ghostscript.
-_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "JPEG2000", "PPM")
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "JPEG2000", "PPM")
 _PREVIEW_QUALITY = 85
 _BOX_SIDE = 256
 _OUTSIDE_MASK = (128, 128, 128)
@@ -41,7 +42,7 @@ def decode(data: bytes, *, max_pixels: int, shortest_side: int | None = None) ->
     if not data:
         raise InvalidArgument("the file is empty")
     try:
-        image = Image.open(BytesIO(data), formats=_FORMATS)
+        image = Image.open(BytesIO(data), formats=FORMATS)
         _check_size(image, max_pixels)
         if shortest_side is not None:
             image.draft(None, (shortest_side, shortest_side))
@@ -51,7 +52,7 @@ def decode(data: bytes, *, max_pixels: int, shortest_side: int | None = None) ->
         return srgb if turn is None else srgb.transpose(turn)
     except UnidentifiedImageError:
         raise InvalidArgument(
-            f"not an image, or not in a supported format ({', '.join(_FORMATS)})"
+            f"not an image, or not in a supported format ({', '.join(FORMATS)})"
         ) from None
     except (LimitExceeded, MemoryError):
         raise
@@ -61,10 +62,19 @@ def decode(data: bytes, *, max_pixels: int, shortest_side: int | None = None) ->
 
 def upright_size(data: bytes) -> tuple[int, int]:
     """The width and height that `decode` gives a file when it shrinks nothing."""
-    image = Image.open(BytesIO(data), formats=_FORMATS)
+    image = Image.open(BytesIO(data), formats=FORMATS)
     # Pillow turns a TIFF itself, and gives its size as turned.
     sideways = image.format != "TIFF" and _turn_upright(image) in _SIDEWAYS
     return (image.height, image.width) if sideways else image.size
+
+
+def exif_orientation(read_exif: Callable[[], Image.Exif]) -> int:
+    """From 1 to 8. It is 1, upright, if the metadata is absent or damaged."""
+    try:
+        orientation = read_exif().get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, struct.error):
+        return 1
+    return int(orientation) if orientation in _TURNS else 1
 
 
 def preview(image: Image.Image, longest_side: int) -> bytes:
@@ -131,10 +141,7 @@ def _check_size(image: Image.Image, max_pixels: int) -> None:
 
 def _turn_upright(image: Image.Image) -> Image.Transpose | None:
     # Pillow's `exif_transpose` also rewrites the metadata, and fails on tags it cannot write.
-    try:
-        return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, struct.error):
-        return None
+    return _TURNS.get(exif_orientation(image.getexif))
 
 
 def _to_srgb(image: Image.Image, reduction: int) -> Image.Image:

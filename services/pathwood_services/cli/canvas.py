@@ -8,28 +8,14 @@ import click
 from pathwood import Canvas, Client, Segmentation
 from pathwood_services.cli.options import FILE, Numbers, settings_option, stacked, with_client
 from pathwood_services.cli.output import Output
-
-EXISTING = click.Path(exists=True, path_type=Path)
-
-name_argument = click.argument("name", metavar="SEGMENTER")
-layout_options = stacked(
-    click.option("--axes", help="Such as ZCYX, where the files do not say."),
-    click.option("--spacing", type=Numbers(), help="Between pixels, in the order of the axes."),
-    click.option("--unit", help="Of the spacing, such as um."),
+from pathwood_services.cli.segment_options import (
+    EXISTING,
+    background_option,
+    layout_options,
+    name_argument,
+    result_options,
 )
-result_options = stacked(
-    click.option("--min-size", type=float, default=0, help="Remove smaller regions."),
-    click.option(
-        "--split", type=float, default=0, help="Split objects whose centres are this far apart."
-    ),
-    click.option(
-        "--class",
-        "classes",
-        type=int,
-        multiple=True,
-        help="A class of objects. Repeat for more.  [default: all but the lowest]",
-    ),
-)
+
 slice_option = settings_option("The slice, such as z=40.", "--at", "at")
 canvas_arguments = stacked(name_argument, click.argument("canvas_name", metavar="CANVAS"))
 
@@ -83,6 +69,7 @@ def draw(client: Client, output: Output, name: str, canvas_name: str, **stroke: 
 @canvas.command()
 @canvas_arguments
 @click.argument("labels", type=FILE)
+@background_option
 @slice_option
 @with_client
 def scribble(client: Client, output: Output, name: str, canvas_name: str, **stroke: Any) -> None:

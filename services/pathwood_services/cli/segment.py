@@ -2,20 +2,14 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import click
 
-from pathwood import Client, NotFound, Report, Segmenter
+from pathwood import Canvas, Client, FailedPrecondition, NotFound, Report, Segmenter, exports
 from pathwood.errors import blaming, quote
-from pathwood.segmentation.series import labelled_images
-from pathwood_services.cli.canvas import (
-    EXISTING,
-    describe_canvas,
-    layout_options,
-    name_argument,
-    result_options,
-)
+from pathwood.segmentation.series import SUFFIXES, labelled_images
+from pathwood_services.cli.canvas import describe_canvas
 from pathwood_services.cli.options import (
     FILE,
     filter_option,
@@ -24,8 +18,16 @@ from pathwood_services.cli.options import (
     with_client,
 )
 from pathwood_services.cli.output import Output, progress_bar, table
+from pathwood_services.cli.segment_options import (
+    EXISTING,
+    background_option,
+    layout_options,
+    name_argument,
+    result_options,
+)
 
 _FEATURES_SHOWN = 10
+_FILE_SUFFIXES = SUFFIXES | {*exports.SUFFIXES, ".json"}
 
 mode_option = click.option(
     "--mode",
@@ -33,13 +35,6 @@ mode_option = click.option(
     help="texture for cells and materials, object for things in photos.  [default: texture]",
 )
 learning_option = settings_option("Such as trees=100 or normalisation=none.")
-background_option = click.option(
-    "--background",
-    type=int,
-    default=0,
-    metavar="CLASS",
-    help="The class of the label files' zeros.  [default: they are unlabelled]",
-)
 channel_option = click.option(
     "--channel",
     "channels",
@@ -60,16 +55,11 @@ def segment() -> None:
 @learning_option
 @with_client
 def create(
-    client: Client,
-    output: Output,
-    name: str,
-    mode: Literal["texture", "object"] | None,
-    options: dict[str, Any],
+    client: Client, output: Output, name: str, mode: str | None, options: dict[str, Any]
 ) -> None:
     """Create an empty segmenter."""
-    output.result(
-        _describe(client.create_segmenter(name, mode or "texture", **options)), f"Created {name}"
-    )
+    segmenter = client.create_segmenter(name, **_with_mode(options, mode))
+    output.result(_describe(segmenter), f"Created {name}")
 
 
 @segment.command("list")
@@ -121,7 +111,7 @@ def train(
     name: str,
     images: Path,
     labels: Path,
-    mode: Literal["texture", "object"] | None,
+    mode: str | None,
     options: dict[str, Any],
     background: int,
     channels: tuple[str, ...],
@@ -132,22 +122,22 @@ def train(
     The segmenter is created if need be. A label file replaces what was painted on its image.
     """
     pairs = labelled_images(images, labels, channels)
-    segmenter, taught = (
-        _open_or_create(client, name, options | ({"mode": mode} if mode else {})),
-        [],
-    )
+    segmenter, taught = _open_or_create(client, name, _with_mode(options, mode)), []
     for image_id, (image, truth) in pairs.items():
         with blaming(f"image {quote(image_id)}"):
             canvas = segmenter.add_image(image, image_id, **layout)
             canvas.scribble(truth, background=background, replace=True, predict=False)
         taught.append(canvas.refresh())
-    # One pixel is enough to learn the classes, or to be told that there is only one.
-    corner = (
-        taught[-1].segment(visible=dict.fromkeys(taught[-1].axes, 0), only_visible=True).check()
-    )
+    classes = _learnt_classes(taught[-1], background)
+    if background > classes[0]:
+        objects = " ".join(f"--class {each}" for each in classes if each != background)
+        output.note(
+            f"Tables, overlays and cut-outs take the lowest class for the background. Yours is "
+            f"{background}, so give them {objects}"
+        )
     output.result(
-        {"canvases": [describe_canvas(each) for each in taught], "classes": corner.classes},
-        f"{name} learnt the classes {corner.classes} from {len(taught)} image(s)",
+        {"canvases": [describe_canvas(each) for each in taught], "classes": classes},
+        f"{name} learnt the classes {classes} from {len(taught)} image(s)",
     )
 
 
@@ -193,11 +183,13 @@ def predict(
     """Segment an image, a folder or a collection. Run it again to resume."""
     if (source is None) == (collection is None) or (source and (previews or filter)):
         raise click.UsageError("give either SOURCE, or --collection and its options")
+    if source and source.resolve() == target.resolve():
+        raise click.UsageError("the results could overwrite SOURCE; give another --output")
     segmenter = client.segmenter(name)
-    if source and source.is_file() and target.suffix and not target.is_dir():
+    if target.is_file() or (target.suffix.lower() in _FILE_SUFFIXES and not target.is_dir()):
         kind, *others = arguments.pop("outputs") or ["labels"]
-        if others:
-            raise click.UsageError("several outputs need a folder as --output")
+        if others or channels or not source:
+            raise click.UsageError("several images or outputs need a folder as --output")
         layout = {each: arguments.pop(each) for each in ("axes", "spacing", "unit")}
         segmenter.open(source, **layout).export(target, kind, **arguments)
         output.result({"files": [target]}, f"Wrote {target}")
@@ -273,6 +265,24 @@ def export_model(client: Client, output: Output, name: str, path: Path) -> None:
 def import_model(client: Client, output: Output, name: str, path: Path) -> None:
     """Create a segmenter from a model file."""
     output.result(_describe(client.import_segmenter(name, path)), f"Created {name}")
+
+
+def _with_mode(options: dict[str, Any], mode: str | None) -> dict[str, Any]:
+    if "name" in options:
+        raise click.UsageError("the name is not an option; give it as SEGMENTER")
+    return options | ({"mode": mode} if mode else {})
+
+
+def _learnt_classes(canvas: Canvas, background: int) -> list[int]:
+    """One pixel's mask is enough to learn them, or to be told that there is only one."""
+    try:
+        return canvas.segment(visible=dict.fromkeys(canvas.axes, 0), only_visible=True).classes
+    except FailedPrecondition as error:
+        if background:
+            raise
+        raise FailedPrecondition(
+            f"{error}. If 0 in the label files is a class, give it a number with --background"
+        ) from None
 
 
 def _open_or_create(client: Client, name: str, options: dict[str, Any]) -> Segmenter:

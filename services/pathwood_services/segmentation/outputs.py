@@ -15,6 +15,7 @@ from pathwood.errors import InvalidArgument, quote
 from pathwood.v1 import segmentation_pb2 as pb
 from pathwood_runtime.imaging import writing
 from pathwood_runtime.imaging.disk_array import DiskArray
+from pathwood_runtime.imaging.formats.pictures import check_fits_png
 from pathwood_runtime.imaging.geometry import Geometry
 from pathwood_runtime.settings import Settings
 from pathwood_services.segmentation.model import Model
@@ -87,6 +88,8 @@ class Results:
         self._classes = object_classes(options, prediction.model)
         if options.min_size or self._wanted.keys() & _OF_OBJECTS:
             check_whole_frames(self._geometry, settings)
+        if ".png" in self._wanted.values():
+            check_fits_png((*self._geometry.shape[:-1], 1))
         self._images: dict[Output, DiskArray] = {}
 
     def write(self, name: str, check: Callable[[], None]) -> list[ResultFile]:
@@ -118,7 +121,9 @@ class Results:
         if output == pb.OUTPUT_PROBABILITIES:
             return np.moveaxis(wire.unpack_shares(piece.shares, 0), 0, -1)
         pixels = specimen.raster.pixels
-        if self._geometry.colour and pixels.dtype == np.uint8:
+        # Stretching makes a dim image visible, but a cut-out must keep a grey photo's tones.
+        keeps_grey = output == pb.OUTPUT_CUTOUT and specimen.recipe.channels == 1
+        if pixels.dtype == np.uint8 and (self._geometry.colour or keeps_grey):
             picture = pixels[piece.frame, *piece.window.slices]
         else:
             channels = range(specimen.recipe.channels)
@@ -167,9 +172,8 @@ class Results:
 
     def _file(self, output: Output) -> ResultFile:
         usual = writing.default_suffix(self._geometry)
-        if (usual == ".png" and output in _NOT_FOR_PNG) or output in _IN_COLOUR:
-            planes = math.prod(self._geometry.shape[:2])
-            usual = ".png" if output in _IN_COLOUR and planes == 1 and usual == ".png" else ".tif"
+        if output in (_NOT_FOR_PNG if usual == ".png" else _IN_COLOUR):
+            usual = ".tif"
         suffix = self._wanted[output] or _SUFFIXES.get(output, (usual,))[0]
         return ResultFile(output, suffix, self._folder / f"{_NAMES[output]}{suffix}")
 

@@ -1,8 +1,10 @@
 """Batch jobs: many images, one frozen model, and an outcome for each image."""
 
+import functools
 import hashlib
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
@@ -53,7 +55,10 @@ def segment(work: Work) -> None:
     """Segment a chunk's images, then commit their files and their outcomes together."""
     batch, owner = pb.FrozenBatch.FromString(work.request), segmenter_owner(work.segmenter_id)
     images = pb.AddToBatchRequest.FromString(work.chunk).images
-    model = Model.read(work.runtime.blobs.path(upload_key(owner, batch.model)))
+    # A chunk whose results are all reused needs no model.
+    model = functools.cache(
+        lambda: Model.read(work.runtime.blobs.path(upload_key(owner, batch.model)))
+    )
     outcomes, rows = [], []
     for image in images:
         work.check()
@@ -62,7 +67,7 @@ def segment(work: Work) -> None:
         status = jobs_pb2.OUTCOME_STATUS_UNCHANGED if made else jobs_pb2.OUTCOME_STATUS_ADDED
         outcome = jobs_pb2.Outcome(id=image.id, status=status)
         try:
-            made = made or _make_results(work, batch.options, model, image)
+            made = made or _make_results(work, batch.options, model(), image)
         except (InvalidArgument, NotFound, FailedPrecondition) as error:
             outcome.status, outcome.message = jobs_pb2.OUTCOME_STATUS_FAILED, str(error)
         outcomes.append(outcome)
@@ -76,8 +81,9 @@ def segment(work: Work) -> None:
         if rows:
             connection.execute(results.insert(), rows)
         work.record(connection, outcomes, len(images))
-    uploads = [file.upload for image in images for file in image.files if file.upload]
-    work.runtime.blobs.delete([upload_key(owner, upload) for upload in uploads])
+    for upload in (file.upload for image in images for file in image.files if file.upload):
+        with suppress(InvalidArgument):  # A malformed id is already in its image's outcome.
+            work.runtime.blobs.delete([upload_key(owner, upload)])
 
 
 def _make_results(

@@ -8,7 +8,8 @@ import itertools
 import operator
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pathwood import wire
@@ -25,6 +26,8 @@ from pathwood.v1 import segmentation_pb2 as pb
 _OUTPUTS = wire.enum_names(pb.Output.DESCRIPTOR)
 _CHUNK_IMAGES = 8
 _CHUNK_BYTES = 8 << 20
+# File systems allow 255, and the output's name and format follow.
+_NAME_BYTES = 220
 
 
 class Batch(Job):
@@ -62,6 +65,7 @@ class Feeder:
         self._connection, self._segmenter = connection, segmenter
         self._progress = progress or (lambda _: None)
         self._backlog, self._sent = Backlog(self._progress), 0
+        self._failures: dict[str, str] = {}
         self.batch = Batch(connection, job)
 
     def send_items(self, checksums: dict[str, str]) -> None:
@@ -71,18 +75,17 @@ class Feeder:
 
     def send_folder(self, images: Images) -> None:
         waiting: dict[str, list[LocalFile]] = {}
-        failures = dict(images.failures)
+        self._failures |= images.failures
         for number, (name, paths) in enumerate(images.files.items()):
-            try:
+            with self._reporting(name):
                 waiting[name] = [LocalFile.at(path) for path in paths]
-            except InvalidArgument as error:
-                failures[name] = str(error)
             size = sum(file.size for files in waiting.values() for file in files)
             left = len(images.files) - number - 1
+            # Chunks shrink towards the end, so that the workers finish together.
             if size >= _CHUNK_BYTES or len(waiting) >= min(_CHUNK_IMAGES, left // 4):
-                failures |= self._send_files(waiting)
+                self._send_files(waiting)
                 waiting = {}
-        failed = [pb.BatchImage(id=name, failure=cause) for name, cause in failures.items()]
+        failed = [pb.BatchImage(id=name, failure=cause) for name, cause in self._failures.items()]
         for some in wire.slices(failed, 500):
             self._send(some)
 
@@ -90,24 +93,31 @@ class Feeder:
         self._send([], last=True)
         return self.batch
 
-    def _send_files(self, files: dict[str, list[LocalFile]]) -> dict[str, str]:
-        """Gives the cause for each image that could not be sent."""
-        sums = {name: checksum(own) for name, own in files.items()}
+    def _send_files(self, files: dict[str, list[LocalFile]]) -> None:
+        sums = {}
+        for name, own in files.items():
+            with self._reporting(name):
+                sums[name] = checksum(own)
         needed = self._send([pb.BatchImage(id=name, checksum=each) for name, each in sums.items()])
         self._backlog.wait_for_room(self.batch)
-        uploader, images, failures = Uploader(self._connection, self._segmenter), [], {}
+        uploader, images = Uploader(self._connection, self._segmenter), []
         for name in needed:
-            try:
+            with self._reporting(name):
                 packed = [uploader.file(each) for each in files[name]]
                 images.append(pb.BatchImage(id=name, checksum=sums[name], files=packed))
-            except InvalidArgument as error:
-                failures[name] = str(error)
         if images:
             self._send(images)
             self._backlog.add(
                 self._sent, sum(file.size for each in images for file in files[each.id])
             )
-        return failures
+
+    @contextmanager
+    def _reporting(self, name: str) -> Iterator[None]:
+        """An image that cannot be sent gets a status, and the others go on."""
+        try:
+            yield
+        except InvalidArgument as error:
+            self._failures[name] = str(error)
 
     def _send(self, images: Iterable[pb.BatchImage], *, last: bool = False) -> list[str]:
         request = pb.AddToBatchRequest(job=self.batch.id, images=images, last=last)
@@ -122,15 +132,18 @@ def _file_stems(ids: list[str]) -> dict[str, str]:
     """Distinct relative paths that cannot leave their folder, also where case does not count."""
     bare = {each: SUFFIX.sub("", each) for each in ids}
     shared = Counter(stem.casefold() for stem in bare.values())
-    stems, taken = {}, Counter[str]()
+    stems, taken = {}, set()
     for name in sorted(ids):
         parts = (bare[name] if shared[bare[name].casefold()] == 1 else name).split("/")
         stem = "/".join(map(_safe_part, parts))
-        taken[stem.casefold()] += 1
-        copies = taken[stem.casefold()]
-        stems[name] = stem if copies == 1 else f"{stem} ({copies})"
+        stems[name], copy = stem, 1
+        while stems[name].casefold() in taken:
+            copy += 1
+            stems[name] = f"{stem} ({copy})"
+        taken.add(stems[name].casefold())
     return stems
 
 
 def _safe_part(part: str) -> str:
-    return re.sub(r'[\\:*?"<>|]|^\.|^$', "_", part)
+    safe = re.sub(r'[\x00-\x1f\\:*?"<>|]|^\.|^$', "_", part)
+    return safe.encode()[:_NAME_BYTES].decode(errors="ignore")

@@ -5,8 +5,9 @@ import io
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,10 +44,8 @@ class LocalFile(NamedTuple):
         if isinstance(source, str | os.PathLike):
             return cls.at(source)
         if isinstance(source, bytes | bytearray | memoryview):
-            return cls._in_memory(b"", memoryview(source))
-        if getattr(source, "mode", None) not in (None, "I", "F") and not isinstance(
-            source, np.ndarray
-        ):
+            return cls._in_memory(b"", memoryview(bytes(source)))
+        if _fits_png(source):
             return cls.of(as_png(source))
         array = as_array(source, "an image")
         header = io.BytesIO()
@@ -57,20 +56,14 @@ class LocalFile(NamedTuple):
 
     @classmethod
     def at(cls, path: PathLike) -> Self:
-        full = Path(path).expanduser()
-        try:
-            with full.open("rb") as file:
-                size = os.fstat(file.fileno()).st_size
-        except OSError as error:
-            raise InvalidArgument(
-                f"file {quote(os.fspath(path))} cannot be read: {error.strerror}"
-            ) from None
+        with _reading(path) as file:
+            size = os.fstat(file.fileno()).st_size
 
         def pieces() -> Iterator[bytes]:
-            with full.open("rb") as file:
+            with _reading(path) as file:
                 yield from iter(lambda: file.read(wire.MESSAGE_BYTES), b"")
 
-        return cls(full.name.encode(errors="backslashreplace").decode(), size, pieces)
+        return cls(Path(path).name.encode(errors="backslashreplace").decode(), size, pieces)
 
     @classmethod
     def _in_memory(cls, header: bytes, body: memoryview) -> Self:
@@ -117,9 +110,14 @@ def image_files(image: ImageSource) -> list[LocalFile]:
             return series
         raise InvalidArgument(
             f"folder {quote(os.fspath(image))} holds no DICOM series; give one file, a list of "
-            "channel files, or use predict_folder"
+            "channel files, or use predict_folder (from the command line, a folder as --output)"
         )
     return [LocalFile.of(image)]  # type: ignore[arg-type]
+
+
+def is_encoded(source: object) -> bool:
+    """Whether it travels as an image file, and not as an array."""
+    return isinstance(source, str | os.PathLike | bytes | bytearray) or _fits_png(source)
 
 
 def is_dicom(path: Path) -> bool:
@@ -154,3 +152,20 @@ def as_array(values: object, subject: str) -> NDArray[Any]:
             f"{subject} must be an array of real numbers, a path or a file's bytes"
         )
     return array
+
+
+def _fits_png(source: object) -> bool:
+    """A Pillow image of up to 16 bits. Tensors and data frames have a method of that name."""
+    mode = getattr(source, "mode", None)
+    return isinstance(mode, str) and mode not in ("I", "F") and not isinstance(source, np.ndarray)
+
+
+@contextmanager
+def _reading(path: PathLike) -> Iterator[BinaryIO]:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InvalidArgument(
+            f"file {quote(os.fspath(path))} cannot be read: {error.strerror}"
+        ) from None

@@ -1,7 +1,6 @@
 """Strokes and options, from keyword arguments to messages."""
 
 import math
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pathwood import rules, wire
 from pathwood.errors import InvalidArgument, quote
 from pathwood.inputs import as_count, as_list, as_number
-from pathwood.segmentation.files import LocalFile, Uploader, as_array
+from pathwood.segmentation.files import LocalFile, Uploader, as_array, is_encoded
 from pathwood.v1 import segmentation_pb2 as pb
 
 Slice = Mapping[str, int]
@@ -19,7 +18,7 @@ Slice = Mapping[str, int]
 
 
 class MaskArguments(TypedDict, total=False):
-    visible: Mapping[str, int | slice]
+    visible: Mapping[str, int | slice] | None
     """The part to send first, such as `{"z": 40, "y": slice(512)}`. By default, `at`."""
     only_visible: bool
     probabilities: bool
@@ -45,7 +44,7 @@ def pack_mask(
         uncertainty=arguments.get("uncertainty", False),
         min_size=as_number(arguments.get("min_size", 0), "min_size"),
     )
-    if visible := {axis.upper(): part for axis, part in arguments.get("visible", {}).items()}:
+    if visible := {axis.upper(): part for axis, part in (arguments.get("visible") or {}).items()}:
         if not axes:
             raise InvalidArgument("visible is for a canvas; add the image first")
         rules.free_axes(
@@ -81,7 +80,7 @@ def label_stroke(
     stroke = _on_slice(at)
     stroke.background = as_count(background, "background", 0)
     axes, shape = rules.free_axes(canvas.axes, canvas.shape, at)
-    if isinstance(labels, str | os.PathLike | bytes):
+    if is_encoded(labels):
         stroke.file.CopyFrom(uploader.file(LocalFile.of(labels)))
         return stroke
     array = as_array(labels, "a stroke")
@@ -106,9 +105,12 @@ def label_stroke(
 
 
 def line_stroke(points: ArrayLike, label: int, radius: float, at: Slice) -> pb.Stroke:
-    path = np.atleast_2d(as_array(points, "a polyline"))
+    try:
+        path = np.atleast_2d(np.asarray(points, float))
+    except (TypeError, ValueError):
+        path = np.empty(0)
     if path.ndim != 2 or path.shape[1] != 2:
-        raise InvalidArgument(f"the points have the shape {path.shape}; give (x, y) pairs")
+        raise InvalidArgument("a stroke's points must be one or more (x, y) pairs of numbers")
     stroke = _on_slice(at)
     stroke.erase, stroke.polyline.radius = label == 0, as_number(radius, "the radius")
     stroke.polyline.label = as_count(label, "the label", 0)

@@ -52,7 +52,7 @@ class Segmenter:
     def options(self) -> dict[str, Any]:
         return wire.plain_fields(self._message.features) | wire.plain_fields(self._message.learning)
 
-    def configure(self, **options: Any) -> None:
+    def configure(self, /, **options: Any) -> None:
         """Change how the forest learns, as in `trees=100`. The strokes stay."""
         learning = set_options(pb.LearningOptions(), options)
         request = pb.UpdateSegmenterRequest(segmenter=self.name, learning=learning)

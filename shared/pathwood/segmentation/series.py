@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,10 +12,10 @@ from pathwood.folders import IMAGE_SUFFIXES, list_folder
 from pathwood.inputs import PathLike
 from pathwood.segmentation.files import is_dicom
 
-_DICOM_SUFFIXES = frozenset({"", ".dcm", ".dicom", ".ima"})
-_SUFFIXES = IMAGE_SUFFIXES | _DICOM_SUFFIXES | {".btf", ".gz", ".nii", ".npy", ".tf2", ".tf8"}
+_DICOM_SUFFIXES = frozenset({".dcm", ".dicom", ".ima"})
+SUFFIXES = IMAGE_SUFFIXES | _DICOM_SUFFIXES | {".btf", ".gz", ".nii", ".npy", ".tf2", ".tf8"}
 _LABEL_ENDING = re.compile(r"[_. -](labels?|masks?|scribbles?|seg|truth|gt)$", re.IGNORECASE)
-SUFFIX = re.compile(r"(\.ome|\.nii(?=\.gz))?\.\w+$", re.IGNORECASE)
+SUFFIX = re.compile(r"(\.ome(?=\.(?:t|btf))|\.nii(?=\.gz))?\.\w+$", re.IGNORECASE)
 """Finds a name's whole suffix, such as ".nii.gz"."""
 
 
@@ -32,20 +33,21 @@ def find_images(
     """A DICOM series is one image. So are files whose names differ only in one of `channels`."""
     if (root := Path(folder).expanduser()).is_file():
         return Images({root.name: [root]})
-    listing = list_folder(folder, suffixes=_SUFFIXES)
+    listing = list_folder(folder, suffixes=SUFFIXES)
     if exclude and listing.root in (passed_over := Path(exclude).expanduser().resolve()).parents:
         listing.images = {k: v for k, v in listing.images.items() if passed_over not in v.parents}
     if not listing.images and not listing.failures:
         raise InvalidArgument(f"folder {quote(os.fspath(folder))} holds no images; check the path")
     found, series = Images(failures=listing.failures), dict[tuple[Path, str], list[str]]()
+    other_formats = SUFFIXES - _DICOM_SUFFIXES
     for name, path in listing.images.items():
-        if path.suffix.lower() in _DICOM_SUFFIXES and (uid := _series_of(path)):
+        if path.suffix.lower() not in other_formats and (uid := _series_of(path)):
             series.setdefault((path.parent, uid), []).append(name)
         elif path.name != "DICOMDIR":
             found.files[name] = [path]
-    folders = [parent for parent, _ in series]
+    series_in = Counter(parent for parent, _ in series)
     for (parent, _), names in series.items():
-        whole_folder = len(names) > 1 and folders.count(parent) == 1
+        whole_folder = len(names) > 1 and series_in[parent] == 1
         name = (names[0].rpartition("/")[0] or parent.name) if whole_folder else names[0]
         found.files[names[0] if name in found.files else name] = [
             listing.images[each] for each in names
@@ -61,17 +63,18 @@ def labelled_images(
     by_stem: dict[str, list[str]] = {}
     for name in found.files:
         by_stem.setdefault(SUFFIX.sub("", name), []).append(name)
-    pairs = {}
+    pairs, together = {}, images.resolve() == labels.resolve()
     for name, paths in label_files.files.items():
         stem = SUFFIX.sub("", name)
-        if images == labels and not _LABEL_ENDING.search(stem):
+        if together and not _LABEL_ENDING.search(stem):
             continue
-        stems = [stem] * (images != labels) + [_LABEL_ENDING.sub("", stem)]
+        stems = ([] if together else [stem]) + [_LABEL_ENDING.sub("", stem)]
         matches = next((by_stem[each] for each in stems if each in by_stem), [])
         if labels.is_file() and len(found.files) == 1:
             matches = list(found.files)
         if len(matches) != 1 or matches[0] in pairs:
-            cause = next(iter(found.failures.values()), "name each label file after one image")
+            causes = (why for each, why in found.failures.items() if SUFFIX.sub("", each) in stems)
+            cause = next(causes, "name each label file after one image")
             raise InvalidArgument(
                 f"label file {quote(name)} has no image of its own in {quote(images)}; {cause}"
             )
@@ -98,16 +101,31 @@ def _series_of(path: Path) -> str:
 def _join_channels(single: Images, channels: Sequence[str]) -> Images:
     joined, parts = Images(failures=single.failures), dict[str, dict[str, Path]]()
     for name, paths in single.files.items():
-        if marker := max((each for each in channels if each in name), key=len, default=""):
-            before, _, after = name.rpartition(marker)
-            parts.setdefault(before + after, {})[marker] = paths[0]
+        # The file's own name counts before its folders', and "_ch10" before "_ch1".
+        present = (each for each in channels if each in name)
+        marker = max(
+            present, key=lambda each: (name.rfind(each) + len(each), len(each)), default=""
+        )
+        if not marker:
+            fault = f"has none of {', '.join(channels)} in its name"
+        elif len(paths) > 1:
+            fault = "is a DICOM series, which cannot be one channel; convert it to NIfTI"
+        elif marker in (own := parts.setdefault(_without(name, marker), {})):
+            fault = f"is a second file for the channel {marker}; rename it"
         else:
-            joined.failures[name] = (
-                f"file {quote(name)} has none of {', '.join(channels)} in its name"
-            )
+            own[marker] = paths[0]
+            continue
+        joined.failures[name] = f"{quote(name)} {fault}"
     for name, own in parts.items():
         if missing := [each for each in channels if each not in own]:
             joined.failures[name] = f"image {quote(name)} has no file for the channel {missing[0]}"
         else:
             joined.files[name] = [own[each] for each in channels]
     return joined
+
+
+def _without(name: str, marker: str) -> str:
+    """Where the marker is a whole name, "dapi/a.tif" and "a/dapi.tif" both give "a.tif"."""
+    before, _, after = name.rpartition(marker)
+    rest = re.sub(r"^/|/(?=[/.])", "", before + after)
+    return f"image{rest}" if rest[:1] in ("", ".") else rest

@@ -5,34 +5,10 @@ import socket
 import subprocess
 import sys
 
-import pytest
-from click.testing import CliRunner
 from PIL import Image
 
-from pathwood_services.cli.main import main
 from tests.samples import fill_with_topics, picture, write_photos
 from tests.servers import PATHWOOD, environment
-
-
-@pytest.fixture
-def run(server):
-    def run(*arguments, code=0, stdin=None):
-        result = CliRunner().invoke(
-            main,
-            list(map(str, arguments)),
-            stdin,
-            {"PATHWOOD_ADDRESS": server.address},
-            catch_exceptions=False,
-        )
-        assert result.exit_code == code, result.output
-        return result
-
-    return run
-
-
-@pytest.fixture
-def ask(run):
-    return lambda *arguments, **options: json.loads(run(*arguments, "--json", **options).stdout)
 
 
 def test_ingest_names_bad_files_and_goes_on(run, ask, name, tmp_path):

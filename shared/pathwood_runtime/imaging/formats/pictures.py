@@ -1,8 +1,7 @@
 """PNG, JPEG and other photographs. Their libraries decode a picture whole."""
 
 import json
-import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,7 +9,7 @@ from typing import Any, BinaryIO
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageMode, PngImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageMode, PngImagePlugin, UnidentifiedImageError
 
 from pathwood.errors import InvalidArgument
 from pathwood_runtime import images
@@ -19,7 +18,6 @@ from pathwood_runtime.imaging.geometry import ORDER, Geometry, rearrange
 from pathwood_runtime.imaging.source import Block, Source
 from pathwood_runtime.imaging.units import common_unit
 
-_FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "JPEG2000", "PPM")
 _FORMAT_NAMES = {"PNG": "png", "JPEG": "jpeg", "MPO": "jpeg"}
 _GREY_MODES = ("1", "L", "LA", "P", "I", "I;16", "I;16B", "F")
 _PNG_DEPTH_AT = 24
@@ -32,7 +30,7 @@ _NOTE = "Pathwood"
 
 def open_picture(file: BinaryIO) -> Source:
     try:
-        image = Image.open(file, formats=_FORMATS)
+        image = Image.open(file, formats=images.FORMATS)
     except UnidentifiedImageError:
         raise InvalidArgument(
             "the file is damaged, or not in a supported format; use TIFF, NIfTI, DICOM, PNG, "
@@ -78,14 +76,18 @@ def open_picture(file: BinaryIO) -> Source:
     return _as_noted(source, note)
 
 
-def write_png(path: Path, pixels: DiskArray, geometry: Geometry) -> None:
-    """Rows run along whichever of Y and X comes first in the source, as in an array of it."""
-    times, slices, _, _, channels = geometry.shape
+def check_fits_png(shape: Sequence[int]) -> None:
+    times, slices, _, _, channels = shape
     if times * slices > 1 or channels > 4:
         raise InvalidArgument(
             f"PNG holds one plane of up to 4 channels, but this has {times * slices} planes of "
             f"{channels}; use .tif"
         )
+
+
+def write_png(path: Path, pixels: DiskArray, geometry: Geometry) -> None:
+    """Rows run along whichever of Y and X comes first in the source, as in an array of it."""
+    check_fits_png(geometry.shape)
     plane = "".join(axis for axis in geometry.axes if axis in "YX")
     values = rearrange(pixels[...], ORDER, plane + "C")
     if values.dtype.kind not in "ui" or values.min() < 0 or values.max() > np.iinfo("u2").max:
@@ -97,7 +99,7 @@ def write_png(path: Path, pixels: DiskArray, geometry: Geometry) -> None:
     encoded = memoryview(imagecodecs.png_encode(values, level=_PNG_LEVEL))
     note = {
         "axes": geometry.mask_axes,
-        "channels": None if geometry.colour else channels,
+        "channels": None if geometry.colour else geometry.shape[-1],
         "spacing": geometry.spacing,
         "unit": geometry.unit,
     }
@@ -110,12 +112,8 @@ def write_png(path: Path, pixels: DiskArray, geometry: Geometry) -> None:
 def _orientation(image: Image.Image) -> int:
     if image.format == "TIFF":  # Pillow turns it itself.
         return 1
-    try:
-        # PNG's own method would decode the pixels before their number has been checked.
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-    except (SyntaxError, ValueError, struct.error):
-        return 1
-    return int(orientation) if orientation in range(1, 9) else 1
+    # PNG's own method would decode the pixels before their number has been checked.
+    return images.exif_orientation(lambda: Image.Image.getexif(image))
 
 
 def _needs_colour_management(image: Image.Image) -> bool:

@@ -28,7 +28,7 @@ def access_of(call):
 def test_every_call_declares_its_access_and_a_text_field_as_its_resource(calls):
     for _, call in calls:
         assert access_of(call).level, call.name
-        if call.name != "ListCollections":
+        if call.name not in ("ListCollections", "ListSegmenters"):
             message = call.input_type
             for part in access_of(call).resource.split("."):
                 field = message.fields_by_name[part]

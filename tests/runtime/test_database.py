@@ -7,7 +7,8 @@ from pathwood import FailedPrecondition, ResourceExhausted
 from pathwood_runtime.catalog import schema
 from pathwood_runtime.catalog.collections import create_collection, existing_ids
 from pathwood_runtime.database import Database, after_commit
-from pathwood_services.sessions import store
+from pathwood_services.segmentation import store as strokes
+from pathwood_services.sessions import store as sessions
 
 
 @pytest.fixture
@@ -17,7 +18,9 @@ def catalog(tmp_path):
     database.close()
 
 
-@pytest.mark.parametrize("tables", [schema, store], ids=["catalog", "sessions"])
+@pytest.mark.parametrize(
+    "tables", [schema, sessions, strokes], ids=["catalog", "sessions", "strokes"]
+)
 def test_the_migrations_build_the_schema(tmp_path, tables):
     database = Database(tmp_path / "any.sqlite", tables.MIGRATIONS, tables.replies)
     with database.read() as connection:

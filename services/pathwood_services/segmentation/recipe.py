@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Self
@@ -18,6 +18,8 @@ from pathwood_services.segmentation.filters.intensity import (
     RangeMismatch,
     Stretch,
     choose_stretch,
+    has_outlines,
+    is_blank,
 )
 from pathwood_services.segmentation.filters.levels import Levels
 from pathwood_services.segmentation.filters.pyramid import Scale
@@ -71,11 +73,9 @@ class Recipe:
     @classmethod
     def settle(cls, options: FeatureOptions, raster: Raster) -> Self:
         geometry = raster.geometry
-        frames, depth = geometry.shape[:2]
+        depth = geometry.shape[1]
         flat = depth == 1 or options.slice_by_slice or options.mode is Mode.OBJECT
         pixel = min((geometry.spacing or (1, 1, 1))[1:])
-        surveyed = np.unique(np.linspace(0, frames - 1, _SURVEYED_FRAMES).astype(int)).tolist()
-        levels = (_measure(raster, frame, geometry.colour) for frame in surveyed)
         return cls(
             options.mode,
             options.normalisation,
@@ -85,8 +85,18 @@ class Recipe:
             geometry.colour,
             geometry.spacing,
             geometry.unit,
-            max(levels, key=lambda frame: sum(channel.contrast for channel in frame)),
+            _survey(raster, geometry.colour),
         )
+
+    def revised_by(self, raster: Raster) -> Self:
+        """If the first image showed nothing in a channel, the first that does takes its place."""
+        if self.normalisation is Normalisation.NONE or all(map(has_outlines, self.reference)):
+            return self
+        pairs = zip(self.reference, _survey(raster, self.colour), strict=True)
+        reference = (
+            new if is_blank(old, new) and not is_blank(new, old) else old for old, new in pairs
+        )
+        return replace(self, reference=tuple(reference))
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -169,6 +179,14 @@ class Recipe:
                 f"the image's range does not fit: {error}; rescale it, or create a segmenter "
                 'with normalisation="percentile"'
             ) from None
+
+
+def _survey(raster: Raster, colour: bool) -> tuple[Levels, ...]:
+    """Of the frame that shows the most, since a time series may begin empty."""
+    last = raster.geometry.shape[0] - 1
+    frames = np.unique(np.linspace(0, last, _SURVEYED_FRAMES).astype(int)).tolist()
+    levels = (_measure(raster, frame, colour) for frame in frames)
+    return max(levels, key=lambda frame: sum(channel.contrast for channel in frame))
 
 
 def _measure(raster: Raster, frame: int, colour: bool) -> tuple[Levels, ...]:

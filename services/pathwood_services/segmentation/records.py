@@ -96,10 +96,10 @@ class NewCanvas:
                     "or delete that canvas"
                 )
             return known
-        # Another call may have added the first image, or deleted the last, since the check.
+        # Another call may have changed the recipe since the check.
         same = segmenter.recipe == self.segmenter.recipe
         recipe = self._recipe if same else self._fitting_recipe(segmenter)
-        if segmenter.recipe is None:
+        if segmenter.recipe is None or recipe != recipe_of(segmenter):
             segmenters.update_segmenter(connection, segmenter, recipe=json.dumps(recipe.to_json()))
         new = schema.canvases.insert().values(
             segmenter_id=segmenter.id,
@@ -119,7 +119,8 @@ class NewCanvas:
         # Only intensities that are not normalised can fail to fit.
         for frame in range(specimen.frames if recipe.normalisation is Normalisation.NONE else 0):
             specimen.stretches(frame)
-        return recipe
+        # An imported model's samples cannot be normalised anew.
+        return recipe.revised_by(self.raster) if segmenter.recipe and not segmenter.blob else recipe
 
 
 def delete_segmenter(connection: sa.Connection, request: pb.DeleteSegmenterRequest) -> None:

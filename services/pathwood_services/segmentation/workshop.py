@@ -13,11 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 import sqlalchemy as sa
 
-from pathwood.errors import Conflict, FailedPrecondition, quote
+from pathwood.errors import FailedPrecondition, quote
 from pathwood.v1 import segmentation_pb2 as pb
 from pathwood_runtime.blobs import BlobKind, blob_key
 from pathwood_runtime.catalog import schema
-from pathwood_runtime.catalog.segmenters import Canvas, Segmenter, all_canvases, find_segmenter
+from pathwood_runtime.catalog.segmenters import Canvas, Segmenter, all_canvases
 from pathwood_runtime.database import Database
 from pathwood_runtime.imaging.disk_array import DiskArray
 from pathwood_runtime.imaging.geometry import Geometry
@@ -95,12 +95,16 @@ class Workshop:
         self._idle_time.submit(prepare)
 
     def specimen(self, segmenter: Segmenter, canvas: Canvas) -> Specimen:
+        recipe = recipe_of(segmenter)
+        # A later image may revise the recipe, and with it every feature.
+        key = f"{canvas.blob} {hash(segmenter.recipe)}"
+
         def open_canvas() -> Specimen:
             path = self._runtime.blobs.path(blob_key(segmenter.owner, BlobKind.CANVAS, canvas.blob))
             raster = Raster(DiskArray(path), Geometry.from_json(canvas.geometry))
-            return make_specimen(raster, recipe_of(segmenter), self.cache, canvas.blob)
+            return make_specimen(raster, recipe, self.cache, key)
 
-        return self.cache.get(("specimen", canvas.id), open_canvas)
+        return self.cache.get(("specimen", key), open_canvas)
 
     def revision(self, canvas: Canvas) -> int:
         with self._strokes.read() as connection:
@@ -109,7 +113,7 @@ class Workshop:
     def painting(self, segmenter: Segmenter, canvas: Canvas) -> Painting:
         specimen = self.specimen(segmenter, canvas)
         with self._strokes.read() as connection:
-            key = ("painting", canvas.id, store.history(connection, canvas))
+            key = ("painting", specimen.key, store.history(connection, canvas))
             return self.cache.get(
                 key, lambda: specimen.paint(store.read_strokes(connection, canvas))
             )
@@ -120,11 +124,7 @@ class Workshop:
         with self._strokes.read() as connection:
             histories = store.histories(connection, segmenter.id)
         with self._runtime.catalog.read() as connection:
-            now = find_segmenter(connection, segmenter.name)
             painted = [each for each in all_canvases(connection, segmenter) if each.id in histories]
-        # New canvases would otherwise be opened, and cached, with the recipe of the old ones.
-        if (now.id, now.recipe) != (segmenter.id, segmenter.recipe):
-            raise Conflict(f"segmenter {quote(now.name)} was started afresh meanwhile; try again")
 
         def train() -> Trained:
             options = read_options(

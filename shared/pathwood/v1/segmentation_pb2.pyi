@@ -115,7 +115,10 @@ class FeatureOptions(_message.Message):
         """Not at all. A range far from the first image's is INVALID_ARGUMENT."""
 
     class Normalisation(_Normalisation, metaclass=_NormalisationEnumTypeWrapper):
-        """How the intensities of each image, or each time point, are brought to one scale."""
+        """How the intensities of each image, or each time point, are brought to one scale. Where an
+        image's statistics differ from the first image's only because it has more objects, fewer or
+        none, it is matched to that image by its noise and its extremes instead.
+        """
 
     NORMALISATION_UNSPECIFIED: FeatureOptions.Normalisation.ValueType  # 0
     """PERCENTILE."""
@@ -208,11 +211,15 @@ class LearningOptions(_message.Message):
     features_per_split: _builtins.int
     """The features tried at each split. 0, the default, for the square root of their number."""
     samples_per_tree: _builtins.int
-    """The most samples in a tree's bag; 20,000 by default."""
+    """The most samples in a tree's bag; 20,000 by default. Counting no more than 200,000 for each,
+    all the trees together may have 20 million.
+    """
     balance: _builtins.float
     """From 0, classes drawn as they were painted, to 1, all drawn equally; 0.5 by default."""
     clean_neighbourhoods: _builtins.bool
-    """Drop samples of the larger classes that their neighbours in feature space contradict."""
+    """Drop samples of the larger classes that their neighbours in feature space contradict. The
+    forest then learns from about 30,000 samples at most.
+    """
     features_kept: _builtins.int
     """Grow the forest again on this many of its most important features. 0, the default, for all."""
     weighted_votes: _builtins.bool

@@ -68,7 +68,7 @@ def choose_stretch(rule: Normalisation, own: Levels, reference: Levels) -> Stret
     if rule is Normalisation.NONE:
         _check_range(own, reference, fixed)
         return fixed._replace(median=own.median)
-    if _is_blank(own, reference):
+    if is_blank(own, reference):
         return _stretch_blank(own, reference, fixed)
     if reference.low == reference.high:
         return plain
@@ -78,6 +78,23 @@ def choose_stretch(rule: Normalisation, own: Levels, reference: Levels) -> Stret
     matched = Stretch(gain * fixed.offset + shift, gain * fixed.width, own.median)
     zero, one = matched.place(plain.offset), matched.place(plain.offset + plain.width)
     return plain if max(abs(zero), abs(one - 1)) < _AGREEMENT else matched
+
+
+def has_outlines(levels: Levels) -> bool:
+    """Whether some edges stand out from all else."""
+    return levels.greatest_step > _NOISE_PROMINENCE * levels.usual_step
+
+
+def is_blank(own: Levels, reference: Levels) -> bool:
+    """Whether a frame is mere noise, where the reference shows something."""
+    if own.low == own.high:
+        return True
+    if has_outlines(own) or not own.greatest_step:
+        return False
+    if own.contrast < _NOISE_CONTRAST:
+        return 1.5 * own.contrast < reference.contrast
+    # Coarse noise, as from compression, or else a field so crowded that no edge stands out.
+    return has_outlines(reference) and reference.noise > 0 and 4 * own.contrast < reference.contrast
 
 
 def fill_gaps(values: Image, far: float) -> Image:
@@ -114,23 +131,6 @@ def _is_sparse(levels: Levels) -> bool:
     """Whether it has objects, but too few for its percentiles to see."""
     narrow = min((levels.brightest - levels.darkest) / 2, 16 * levels.noise)
     return levels.high - levels.low < narrow and levels.large_step < 2 * levels.noise
-
-
-def _has_outlines(levels: Levels) -> bool:
-    return levels.greatest_step > _NOISE_PROMINENCE * levels.usual_step
-
-
-def _is_blank(own: Levels, reference: Levels) -> bool:
-    if own.low == own.high:
-        return True
-    if _has_outlines(own) or not own.greatest_step:
-        return False
-    if own.contrast < _NOISE_CONTRAST:
-        return 1.5 * own.contrast < reference.contrast
-    # Coarse noise, as from compression, or else a field so crowded that no edge stands out.
-    return (
-        _has_outlines(reference) and reference.noise > 0 and 4 * own.contrast < reference.contrast
-    )
 
 
 def _stretch_blank(own: Levels, reference: Levels, fixed: Stretch) -> Stretch:

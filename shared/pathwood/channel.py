@@ -1,6 +1,7 @@
 """A gRPC channel that retries safely and raises Pathwood's errors."""
 
 import json
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,14 +12,15 @@ from pathwood import errors
 
 DEFAULT_ADDRESS = "127.0.0.1:7700"
 
+_PAUSES = (0.1, 0.2, 0.4, 0.8)
 _SERVICE_CONFIG = {
     "loadBalancingConfig": [{"round_robin": {}}],
     "methodConfig": [
         {
             "name": [{}],
             "retryPolicy": {
-                "maxAttempts": 5,
-                "initialBackoff": "0.1s",
+                "maxAttempts": 1 + len(_PAUSES),
+                "initialBackoff": f"{_PAUSES[0]}s",
                 "maxBackoff": "1s",
                 "backoffMultiplier": 2,
                 "retryableStatusCodes": ["UNAVAILABLE"],
@@ -46,11 +48,14 @@ class Channel:
     ) -> None:
         self._address = address
         self._channel = grpc.insecure_channel(address, _OPTIONS)
+        # When gRPC's own retries run out on a server that died, a streamed reply waits for ever.
+        self._streams = grpc.insecure_channel(address, [*_OPTIONS, ("grpc.enable_retries", 0)])
         self._metadata = (("authorization", f"Bearer {api_key}"),) if api_key else None
         self._timeout = timeout
 
     def close(self) -> None:
         self._channel.close()
+        self._streams.close()
 
     def unary_unary(self, method: str, **codec: Any) -> Callable[[Any], Any]:
         return self._with_one_reply(self._channel.unary_unary(method, **codec))
@@ -59,17 +64,24 @@ class Channel:
         return self._with_one_reply(self._channel.stream_unary(method, **codec))
 
     def unary_stream(self, method: str, **codec: Any) -> Callable[..., Iterator[Any]]:
-        send = self._channel.unary_stream(method, **codec)
+        send = self._streams.unary_stream(method, **codec)
 
         def call(request: Any, timeout: float | None = None) -> Iterator[Any]:
             _identify(request)
-            replies = send(request, timeout=timeout or self._timeout(), metadata=self._metadata)
-            try:
-                yield from replies
-            except grpc.RpcError as error:
-                raise self._translate(error) from None
-            finally:
-                replies.cancel()
+            for pause in (*_PAUSES, None):
+                replies = send(request, timeout=timeout or self._timeout(), metadata=self._metadata)
+                begun = False
+                try:
+                    for reply in replies:
+                        begun = True
+                        yield reply
+                    return
+                except grpc.RpcError as error:
+                    if begun or pause is None or error.code() is not grpc.StatusCode.UNAVAILABLE:
+                        raise self._translate(error) from None
+                finally:
+                    replies.cancel()
+                time.sleep(pause)
 
         return call
 

@@ -145,7 +145,7 @@ def _encode_batch(work: Work, pending: Collection, lane: _Lane) -> None:
             # An item that got another image meanwhile is left to the next pass.
             if (packed := encoded.get((item_id, blob)))
         ]
-        insert_rows(connection, features.insert(), rows)
+        insert_rows(connection, features, rows)
         work.record(connection, [], len(rows))
         if len(names) == BATCH:
             following = lane._replace(after=names[-1]).pack()

@@ -11,10 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+import sqlalchemy as sa
 
 from pathwood.errors import FailedPrecondition, quote
 from pathwood.v1 import segmentation_pb2 as pb
 from pathwood_runtime.blobs import BlobKind, blob_key
+from pathwood_runtime.catalog import schema
 from pathwood_runtime.catalog.segmenters import Canvas, Segmenter, all_canvases
 from pathwood_runtime.database import Database
 from pathwood_runtime.imaging.disk_array import DiskArray
@@ -93,12 +95,16 @@ class Workshop:
         self._idle_time.submit(prepare)
 
     def specimen(self, segmenter: Segmenter, canvas: Canvas) -> Specimen:
+        recipe = recipe_of(segmenter)
+        # A later image may revise the recipe, and with it every feature.
+        key = f"{canvas.blob} {hash(segmenter.recipe)}"
+
         def open_canvas() -> Specimen:
             path = self._runtime.blobs.path(blob_key(segmenter.owner, BlobKind.CANVAS, canvas.blob))
             raster = Raster(DiskArray(path), Geometry.from_json(canvas.geometry))
-            return make_specimen(raster, recipe_of(segmenter), self.cache, canvas.blob)
+            return make_specimen(raster, recipe, self.cache, key)
 
-        return self.cache.get(("specimen", canvas.id), open_canvas)
+        return self.cache.get(("specimen", key), open_canvas)
 
     def revision(self, canvas: Canvas) -> int:
         with self._strokes.read() as connection:
@@ -107,7 +113,7 @@ class Workshop:
     def painting(self, segmenter: Segmenter, canvas: Canvas) -> Painting:
         specimen = self.specimen(segmenter, canvas)
         with self._strokes.read() as connection:
-            key = ("painting", canvas.id, store.history(connection, canvas))
+            key = ("painting", specimen.key, store.history(connection, canvas))
             return self.cache.get(
                 key, lambda: specimen.paint(store.read_strokes(connection, canvas))
             )
@@ -124,19 +130,19 @@ class Workshop:
             options = read_options(
                 pb.LearningOptions.FromString(segmenter.learning), LearningOptions
             )
+            paintings = {canvas: self.painting(segmenter, canvas) for canvas in painted}
+            blocks = sum(len(painting.blocks) for painting in paintings.values())
             lessons = [
                 lesson
-                for canvas in painted
-                for lesson in lessons_of(
-                    self.specimen(segmenter, canvas), self.painting(segmenter, canvas)
-                )
+                for canvas, painting in paintings.items()
+                for lesson in lessons_of(self.specimen(segmenter, canvas), painting, blocks)
             ]
             if segmenter.blob is not None:
                 imported = self._imported(blob_key(segmenter.owner, BlobKind.MODEL, segmenter.blob))
                 if not lessons and options == imported.options:
                     return Trained(imported, [imported.learnt])
                 lessons.append(imported.learnt)
-            lessons = bounded(lessons)
+            lessons = bounded(lessons, recipe, options)
             forests = learn(lessons, recipe, options)
             return Trained(Model(recipe, options, forests, joined(lessons, recipe)), lessons)
 
@@ -147,6 +153,17 @@ class Workshop:
         # Taken first, so that the model knows every class that is painted here.
         painting = self.painting(segmenter, canvas)
         return Prediction(self.trained(segmenter).model, self.specimen(segmenter, canvas), painting)
+
+    def forget_deleted(self) -> None:
+        """Drop the strokes of canvases that are gone."""
+        # Strokes first: any canvas that has some by then is in the catalog, unless it was deleted.
+        with self._strokes.read() as connection:
+            painted = store.painted_canvases(connection)
+        with self._runtime.catalog.read() as connection:
+            painted -= set(connection.scalars(sa.select(schema.canvases.c.id)))
+        for canvas_id in painted:
+            with self._strokes.write() as connection:
+                store.forget_canvas(connection, canvas_id)
 
     def _imported(self, key: str) -> Model:
         return self.cache.get(("model", key), lambda: Model.read(self._runtime.blobs.path(key)))

@@ -8,18 +8,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import faiss
 import numpy as np
 from scipy import sparse
 
-from pathwood_learning.arrays import Indices, Matrix
+from pathwood_learning.arrays import Indices, Matrix, Vector
 from pathwood_learning.cores import core_count, in_parallel
+from pathwood_learning.leaders import Leaders
 
 TRAINING_ROWS_PER_CELL = 32
 _ITERATIONS = 7
 _PROBED_GROUPS = 4
 _LARGEST_CELL = 8_192
-_ROWS_AT_ONCE = 16_384
+_ROWS_AT_ONCE = 8_192
+_PRODUCTS_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ class Cells:
     def around(cls, centroids: Matrix) -> Self:
         centres = centroids[:: int(np.sqrt(len(centroids)))]
         for _ in range(_ITERATIONS):
-            centres = _means(centroids, _closest(centroids, centres, 1)[1][:, 0])
-        groups = _members(_closest(centroids, centres, 1)[1], len(centres))
+            centres = _means(centroids, _closest(centroids, centres, 1)[:, 0])
+        groups = _members(_closest(centroids, centres, 1), len(centres))
         return cls(centroids, centres, groups)
 
     def nearest(self, rows: Matrix, count: int) -> Indices:
@@ -50,14 +51,14 @@ class Cells:
 
         def find(start: int) -> Indices:
             some = rows[start : start + _ROWS_AT_ONCE]
-            probed = _closest(some, self.group_centres, _PROBED_GROUPS)[1]
-            return _search(some, probed, self.centroids, self.groups, count)[1]
+            probed = _closest(some, self.group_centres, _PROBED_GROUPS)
+            return _search(some, probed, self.centroids, self.groups, count).rows
 
         return np.concatenate(list(in_parallel(find, range(0, len(rows), _ROWS_AT_ONCE))))
 
 
 def near_rows(rows: Matrix, count: int, probes: int) -> tuple[Matrix, Indices]:
-    """The squared distances and positions of each row's nearest, itself included, or else -1."""
+    """The cosines and positions of each unit row's nearest, itself included, or else -1."""
     cell_count = int(4 * np.sqrt(len(rows)))
     step = max(1, len(rows) // (cell_count * TRAINING_ROWS_PER_CELL))
     cells = Cells.fit(rows[::step], cell_count)
@@ -69,29 +70,40 @@ def near_rows(rows: Matrix, count: int, probes: int) -> tuple[Matrix, Indices]:
     ]
     step = -(-len(rows) // core_count())
     parts = [slice(start, start + step) for start in range(0, len(rows), step)]
-    found = in_parallel(lambda part: _search(rows[part], probed[part], rows, members, count), parts)
-    distances, positions = zip(*found, strict=True)
-    return np.concatenate(distances), np.concatenate(positions)
+    found = list(
+        in_parallel(lambda part: _search(rows[part], probed[part], rows, members, count), parts)
+    )
+    cosines = np.concatenate([each.scores for each in found]) + np.float32(0.5)
+    return cosines, np.concatenate([each.rows for each in found])
 
 
 def _search(
     queries: Matrix, probed: Indices, rows: Matrix, members: Sequence[Indices], count: int
-) -> tuple[Matrix, Indices]:
+) -> Leaders:
     """Compare each query with the members of the cells that it probes."""
-    best = faiss.ResultHeap(len(queries), count)
+    best = Leaders(len(queries), count)
     for own, visitors in zip(members, _members(probed, len(members)), strict=True):
-        if len(own) and len(visitors):
-            distances, found = _closest(queries[visitors], rows[own], count)
-            best.add_result_subset(visitors, distances, own[found])
-    best.finalize()
-    return best.D, best.I.astype(np.intp, copy=False)
+        near = rows[own]
+        penalties, step = (
+            _half_squares(near),
+            _PRODUCTS_AT_ONCE // max(len(own), near.shape[1]) + 64,
+        )
+        for start in range(0, len(visitors) if len(own) else 0, step):
+            some = visitors[start : start + step]
+            best.offer(some, own, queries[some] @ near.T, penalties)
+    return best
 
 
-def _closest(queries: Matrix, rows: Matrix, count: int) -> tuple[Matrix, Indices]:
-    # The callers are already spread over the cores. This holds for the calling thread alone.
-    faiss.omp_set_num_threads(1)
-    distances, found = faiss.knn(queries, rows, min(count, len(rows)))
-    return distances, found
+def _closest(queries: Matrix, rows: Matrix, count: int) -> Indices:
+    best = Leaders(len(queries), count)
+    best.offer(np.arange(len(queries)), np.arange(len(rows)), queries @ rows.T, _half_squares(rows))
+    return best.rows
+
+
+def _half_squares(rows: Matrix) -> Vector:
+    """The nearest row is the one whose product with a query, less this, is the highest."""
+    halves: Vector = np.einsum("ij,ij->i", rows, rows) / np.float32(2)
+    return halves
 
 
 def _members(cells: Indices, count: int) -> list[Indices]:

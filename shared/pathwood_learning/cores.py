@@ -1,6 +1,7 @@
 """Spreading kernels that release the GIL over the cores."""
 
 import functools
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,7 +15,9 @@ Result = TypeVar("Result")
 core_count: Callable[[], int] = functools.cache(joblib.cpu_count)
 
 
-def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+def in_parallel(
+    work: Callable[[Task], Result], tasks: Iterable[Task], most_ahead: float = math.inf
+) -> Iterator[Result]:
     """Like `map`. It runs only a little ahead, so memory is bounded and callers take turns."""
     started: deque[tuple[Future[Result], Task]] = deque()
 
@@ -26,7 +29,7 @@ def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterat
     try:
         for task in tasks:
             started.append((_pool().submit(work, task), task))
-            if len(started) >= 2 * core_count():
+            if len(started) >= min(2 * core_count(), most_ahead):
                 yield oldest()
         while started:
             yield oldest()

@@ -64,8 +64,7 @@ def neighbour_graph(vectors: Matrix, k: int = 12) -> SparseMatrix:
 
 
 def _search_cells(vectors: Matrix, k: int) -> tuple[Indices, Matrix]:
-    distances, indices = near_rows(vectors, k, _PROBED_CELLS)
-    similarities = 1 - distances / np.float32(2)
+    similarities, indices = near_rows(vectors, k, _PROBED_CELLS)
     short = np.flatnonzero(indices[:, -1] < 0)
     indices[short], similarities[short] = nearest_among(vectors[short], vectors, k)
     return indices, similarities

@@ -1,15 +1,23 @@
 """What a ranker is given and what it answers, as arrays."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import sparse
 
 from pathwood_learning.arrays import Indices, Matrix, SparseMatrix, Vector
 
 LEADING_CANDIDATES = 1500
 """Every round asks for at least this many. Rankers learn on, and ask about, these first ones alone,
 so the further candidates of a long ranking change nothing."""
+
+
+@functools.lru_cache(1024)
+def no_tags(rows: int) -> SparseMatrix:
+    """Making even an empty sparse matrix takes a noticeable part of a round."""
+    return sparse.csr_array(np.empty((rows, 0), np.float32))
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,8 @@ class Pool:
 
     def mixed_views(self) -> Matrix:
         """Rows whose inner products are the weighted sum of the views' cosines."""
-        weights = self.view_weights.items()
+        if len(weights := self.view_weights.items()) == 1:
+            return self.features[next(iter(self.view_weights))]
         return np.hstack([self.features[name] * np.float32(share**0.5) for name, share in weights])
 
 

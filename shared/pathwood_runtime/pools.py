@@ -9,7 +9,8 @@ from scipy import sparse
 
 from pathwood import wire
 from pathwood.v1 import index_pb2, types_pb2
-from pathwood_learning.pool import Pool
+from pathwood_learning.arrays import Matrix
+from pathwood_learning.pool import Pool, no_tags
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,15 @@ def pack_pool(named: NamedPool) -> Iterator[index_pb2.PoolPiece]:
     step = max(1, wire.MESSAGE_BYTES // row_bytes)
     for start in range(0, len(pool.affinity), step):
         rows = slice(start, start + step)
-        tags = pool.tags[rows]
+        offsets = pool.tags.indptr[start : start + step + 1]
+        entries = slice(offsets[0], offsets[-1])
         piece = index_pb2.PoolPiece(
             summary=summary,
-            affinity=pool.affinity[rows].tolist(),
-            wording=() if pool.wording is None else pool.wording[rows].tolist(),
-            row_tag_counts=np.diff(tags.indptr).tolist(),
-            row_tags=tags.indices.tolist(),
-            row_tag_confidences=tags.data.tolist(),
+            affinity=pool.affinity[rows].astype("<f4").tobytes(),
+            wording=b"" if pool.wording is None else pool.wording[rows].astype("<f4").tobytes(),
+            row_tag_counts=np.diff(offsets).astype("<i4").tobytes(),
+            row_tags=pool.tags.indices[entries].astype("<i4").tobytes(),
+            row_tag_confidences=pool.tags.data[entries].astype("<f4").tobytes(),
         )
         for name, matrix in pool.features.items():
             wire.fill_matrix(piece.features[name], matrix[rows])
@@ -67,23 +69,24 @@ def unpack_pool(stream: Iterable[index_pb2.PoolPiece]) -> NamedPool:
     pieces = list(stream)
     summary = pieces[0].summary
 
-    def joined(field: str, dtype: type[np.generic]) -> np.typing.NDArray[Any]:
-        return np.concatenate([np.array(getattr(piece, field)[:], dtype) for piece in pieces])
+    def joined(field: str, dtype: str) -> np.typing.NDArray[Any]:
+        return np.frombuffer(bytearray().join(getattr(piece, field) for piece in pieces), dtype)
 
-    affinity, wording = joined("affinity", np.float32), joined("wording", np.float32)
-    offsets = np.concatenate([[0], np.cumsum(joined("row_tag_counts", np.int32))])
-    tags = sparse.csr_array(
-        (joined("row_tag_confidences", np.float32), joined("row_tags", np.int32), offsets),
-        shape=(len(affinity), len(summary.tags)),
-    )
+    def features(name: str) -> Matrix:
+        parts = [wire.unpack_matrix(piece.features[name]) for piece in pieces]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    affinity, wording = joined("affinity", "<f4"), joined("wording", "<f4")
+    tags = no_tags(len(affinity))
+    if summary.tags:
+        offsets = np.append(np.int32(0), np.cumsum(joined("row_tag_counts", "<i4"), dtype=np.int32))
+        parts = joined("row_tag_confidences", "<f4"), joined("row_tags", "<i4"), offsets
+        tags = sparse.csr_array(parts, shape=(len(affinity), len(summary.tags)))
     view_weights = {each.name: each.weight for each in summary.view_weights}
     # A map has no order, and sums of floats depend on one.
     names = sorted(pieces[0].features, key=lambda name: (name not in view_weights, name))
     pool = Pool(
-        features={
-            name: np.concatenate([wire.unpack_matrix(piece.features[name]) for piece in pieces])
-            for name in names
-        },
+        features={name: features(name) for name in names},
         grades=np.array(summary.grades[:], np.float32),
         rounds=np.array(summary.rounds[:], np.intp),
         candidate_count=len(summary.candidates),

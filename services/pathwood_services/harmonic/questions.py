@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import blas
 
 from pathwood_learning.arrays import Indices, Matrix, Vector
 from pathwood_learning.kernel import NOISE
@@ -26,23 +27,30 @@ def choose_items(chances: Vector, posterior: Callable[[Indices], Matrix], count:
     by_doubt = np.argsort(-doubts, kind="stable")
     shortlist = by_doubt[:_SHORTLIST]
     doubts = doubts[shortlist]
-    covariance = posterior(shortlist)
+    covariance = np.ascontiguousarray(posterior(shortlist), np.float32)
     picks: list[np.intp] = []
+    squares = np.empty_like(covariance)
     for _ in range(min(count, len(shortlist))):
         variances = np.maximum(covariance.diagonal(), 1e-6)
         spreads = variances + NOISE
-        worth = covariance**2 @ doubts**2 / spreads + _OWN_ANSWER * doubts * spreads
+        worth = (
+            np.square(covariance, out=squares) @ doubts**2 / spreads
+            + _OWN_ANSWER * doubts * spreads
+        )
         worth[picks] = -np.inf
         pick = worth.argmax()
         picks.append(pick)
-        shared = covariance[pick]
+        shared = covariance[pick].copy()
         doubts *= np.maximum(1 - shared**2 / (variances * variances[pick]), 0)
-        covariance -= np.outer(shared, shared / spreads[pick])
+        # In place: the matrix is symmetric, so its transpose is the layout that BLAS wants.
+        blas.sger(-1 / spreads[pick], shared, shared, a=covariance.T, overwrite_a=True)
     return np.concatenate([shortlist[picks], by_doubt[_SHORTLIST:count]])
 
 
 def choose_tags(chances: Vector, pool: Pool, count: int) -> Indices:
     """Choose the unjudged keywords most likely to get a yes, which says far more than a no."""
+    if not len(pool.tag_grades):
+        return np.empty(0, np.intp)
     start = pool.candidates.start
     known = np.concatenate([np.maximum(pool.grades, 0), chances])
     relevant = known @ pool.tags[: start + len(chances)]

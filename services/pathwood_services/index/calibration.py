@@ -12,11 +12,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-import faiss
 import numpy as np
 from numpy.typing import NDArray
 
 from pathwood_learning.arrays import Indices, Matrix, Vector
+from pathwood_learning.leaders import Leaders
 
 _QUERIES = 400
 _COUNTS = (1, 10, 100)
@@ -49,18 +49,16 @@ class Calibrator:
         self._read, self._rows, self._lock = read, rows, threading.Lock()
         self._own = np.sort(np.random.default_rng(1).permutation(rows)[:_QUERIES])
         self._queries = read(self._own)
-        self._best = faiss.ResultHeap(len(self._own), _COUNTS[-1] + 1, keep_max=True)
+        self._best = Leaders(len(self._own), _COUNTS[-1] + 1)
 
     def observe(self, rows: Indices, vectors: Matrix) -> None:
-        scores, found = self._nearest(rows, vectors)
-        with self._lock:
-            self._best.add_result(scores, found)
+        self._offer(self._best, rows, vectors)
 
     def finish(self, centroids: Matrix, radii: Vector, cell_of_row: Indices) -> Calibration:
-        self._best.finalize()
         cell_scores, rows = self._queries @ centroids.T, self._rows
 
-        def cautions(scores: Matrix, found: Indices) -> NDArray[np.float64]:
+        def cautions(best: Leaders) -> NDArray[np.float64]:
+            scores, found = best.scores, best.rows
             # A query is not its own neighbour.
             others = np.argsort(found == self._own[:, None], axis=1, kind="stable")[:, :-1]
             scores, cells = (
@@ -77,15 +75,15 @@ class Calibrator:
         size = max(len(rows) // _THIN_SHARE, 4 * _COUNTS[-1])
         thin = np.random.default_rng(2).permutation(rows)[:size]
         region = rows[np.argsort(-cell_scores[0][cell_of_row[rows]], kind="stable")[:size]]
-        whole = cautions(self._best.D, self._best.I)
+        whole = cautions(self._best)
         parts = (
-            cautions(*self._nearest(each, self._read(each)))
+            cautions(self._offer(Leaders(*self._best.rows.shape), each, self._read(each)))
             for each in map(np.sort, (thin, region))
         )
         return Calibration(np.array([whole, np.max([whole, *parts], axis=0)]).clip(_LEAST_CAUTION))
 
-    def _nearest(self, rows: Indices, vectors: Matrix) -> tuple[Matrix, Indices]:
-        count = min(_COUNTS[-1] + 1, len(rows))
-        faiss.omp_set_num_threads(1)
-        scores, found = faiss.knn(self._queries, vectors, count, faiss.METRIC_INNER_PRODUCT)
-        return scores, rows[found]
+    def _offer(self, best: Leaders, rows: Indices, vectors: Matrix) -> Leaders:
+        products, everyone = self._queries @ vectors.T, np.arange(len(self._queries))
+        with self._lock:
+            best.offer(everyone, rows, products, np.zeros(len(rows), np.float32))
+        return best

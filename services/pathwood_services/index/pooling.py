@@ -10,7 +10,7 @@ from pathwood.errors import FailedPrecondition, InvalidArgument, quote
 from pathwood.v1 import index_pb2
 from pathwood_learning.affinity import plain_query, weigh_views
 from pathwood_learning.arrays import Indices, Matrix, SparseMatrix, Vector, unit
-from pathwood_learning.pool import Pool
+from pathwood_learning.pool import Pool, no_tags
 from pathwood_runtime.pools import NamedPool
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.candidates import Chooser
@@ -151,7 +151,7 @@ def _gather_tags(views: Views, rows: Indices, evidence: Evidence) -> tuple[Spars
     """The rows' tags, none for a row of -1, over just the columns in use, by name."""
     snapshot = views.snapshot
     if not snapshot.tags.nnz:
-        return sparse.csr_array(np.empty((len(rows), 0), np.float32)), np.empty(0, np.intp)
+        return no_tags(len(rows)), np.empty(0, np.intp)
     stored = snapshot.tags[rows[rows >= 0]]
     used = {*np.unique(stored.indices).tolist(), *evidence.tag_grades}
     columns = np.array(sorted(used, key=snapshot.tag_table.names.__getitem__), np.intp)

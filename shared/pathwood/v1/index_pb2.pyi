@@ -1492,6 +1492,16 @@ class PoolPiece(_message.Message):
     ROW_TAG_COUNTS_FIELD_NUMBER: _builtins.int
     ROW_TAGS_FIELD_NUMBER: _builtins.int
     ROW_TAG_CONFIDENCES_FIELD_NUMBER: _builtins.int
+    affinity: _builtins.bytes
+    """Each row's score under the plain query, as little-endian 32-bit floats."""
+    wording: _builtins.bytes
+    """Likewise, how well each row matches the query's words, from 0 to 1. Empty without words."""
+    row_tag_counts: _builtins.bytes
+    """How many tags each row has, as little-endian 32-bit integers."""
+    row_tags: _builtins.bytes
+    """Likewise those tags, row after row, as positions in PoolSummary.tags."""
+    row_tag_confidences: _builtins.bytes
+    """The confidence in each, as floats."""
     @_builtins.property
     def summary(self) -> Global___PoolSummary:
         """In the first piece only."""
@@ -1500,36 +1510,16 @@ class PoolPiece(_message.Message):
     def features(self) -> _containers.MessageMap[_builtins.str, _types_pb2.Matrix]:
         """Unit rows for each view or family."""
 
-    @_builtins.property
-    def affinity(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """Each row's score under the plain query."""
-
-    @_builtins.property
-    def wording(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """How well each row matches the query's words, from 0 to 1. Empty without words."""
-
-    @_builtins.property
-    def row_tag_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """How many tags each row has."""
-
-    @_builtins.property
-    def row_tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Those tags, row after row, as positions in PoolSummary.tags."""
-
-    @_builtins.property
-    def row_tag_confidences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The confidence in each."""
-
     def __init__(
         self,
         *,
         summary: Global___PoolSummary | None = ...,
         features: _abc.Mapping[_builtins.str, _types_pb2.Matrix] | None = ...,
-        affinity: _abc.Iterable[_builtins.float] | None = ...,
-        wording: _abc.Iterable[_builtins.float] | None = ...,
-        row_tag_counts: _abc.Iterable[_builtins.int] | None = ...,
-        row_tags: _abc.Iterable[_builtins.int] | None = ...,
-        row_tag_confidences: _abc.Iterable[_builtins.float] | None = ...,
+        affinity: _builtins.bytes = ...,
+        wording: _builtins.bytes = ...,
+        row_tag_counts: _builtins.bytes = ...,
+        row_tags: _builtins.bytes = ...,
+        row_tag_confidences: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...

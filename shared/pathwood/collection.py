@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pathwood import edits, encoders, queries, rules, wire
 from pathwood.connection import Connection, pages
-from pathwood.errors import InvalidArgument, quote
+from pathwood.errors import InvalidArgument
 from pathwood.ingest import Ingest
 from pathwood.inputs import (
     Id,
@@ -39,7 +39,14 @@ from pathwood.results import (
     read_hits,
     read_items,
 )
-from pathwood.searches import SearchArguments, pack_batches, pack_search, read_groups
+from pathwood.searches import (
+    SearchArguments,
+    as_cursor,
+    as_field,
+    pack_batches,
+    pack_search,
+    read_groups,
+)
 from pathwood.session import Session
 from pathwood.tagging import Suggestions, Tags
 from pathwood.upserts import Batches, Columns, skips_bad_items
@@ -256,14 +263,12 @@ class Collection:
         vectors: bool = False,
     ) -> ItemPage:
         """One page of `items`. Its cursor is text that any client can resume from, at any time."""
-        if not isinstance(cursor, str | None):
-            raise InvalidArgument(f"the cursor is {quote(cursor)}; give that of the page before")
         request = pb.ListItemsRequest(
             collection=self.name,
             filter=queries.pack_filter(filter),
             with_vectors=vectors,
             page_size=as_count(limit, "limit"),
-            page_token=cursor or "",
+            page_token=as_cursor(cursor),
         )
         reply = self._index.ListItems(request)
         return ItemPage(read_items(reply.items), reply.next_page_token or None)
@@ -294,7 +299,8 @@ class Collection:
         self, cursor: str | None = None, **arguments: Unpack[SearchArguments]
     ) -> HitPage:
         """The hits after an earlier page's `cursor`. Writes in between repeat or skip none."""
-        reply = self._index.Search(pack_search(self._writer, arguments, page_token=cursor or ""))
+        request = pack_search(self._writer, arguments, page_token=as_cursor(cursor))
+        reply = self._index.Search(request)
         return HitPage(read_hits(reply.hits), reply.next_page_token or None)
 
     def search_groups(
@@ -302,7 +308,7 @@ class Collection:
     ) -> list[Group]:
         """The best `limit` values of a metadata field, or tags, each with its `size` best hits."""
         request = pack_search(
-            self._writer, arguments, group_by=field, group_size=as_count(size, "size")
+            self._writer, arguments, group_by=as_field(field), group_size=as_count(size, "size")
         )
         return read_groups(self._index.Search(request).hits)
 
@@ -320,7 +326,7 @@ class Collection:
         """The commonest values of a metadata field, or "tags", and how many items have each."""
         request = pb.CountValuesRequest(
             collection=self.name,
-            field=field,
+            field=as_field(field),
             filter=queries.pack_filter(filter),
             limit=as_count(limit, "limit"),
         )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pathwood import wire
-from pathwood.errors import InvalidArgument
+from pathwood.errors import InvalidArgument, quote
 from pathwood.inputs import as_count, as_floats, as_number
 from pathwood.queries import Example, QueryArguments, QueryWriter, check_arguments
 from pathwood.results import Group, read_hits
@@ -26,6 +26,18 @@ class SearchArguments(QueryArguments, total=False):
     """From 0 to 1: how much a hit's likeness to those before it counts against it."""
 
 
+def as_cursor(cursor: object) -> str:
+    if not isinstance(cursor, str | None):
+        raise InvalidArgument(f"the cursor is {quote(cursor)}; give that of the page before")
+    return cursor or ""
+
+
+def as_field(field: object) -> str:
+    if not isinstance(field, str) or not field:
+        raise InvalidArgument(f'{quote(field)} is not a field; name one of the metadata, or "tags"')
+    return field
+
+
 def pack_search(
     writer: QueryWriter, arguments: SearchArguments, **fields: Any
 ) -> index_pb2.SearchRequest:
@@ -41,7 +53,8 @@ def pack_batches(
     writer: QueryWriter, queries: Iterable[Any], search: index_pb2.SearchRequest
 ) -> Iterator[index_pb2.SearchBatchRequest]:
     """`queries` are Examples, or else the rows of a matrix."""
-    listed = queries if hasattr(queries, "__array__") else list(queries)
+    as_given = hasattr(queries, "__array__") or not isinstance(queries, Iterable)
+    listed = queries if as_given else list(queries)
     if isinstance(listed, list) and all(isinstance(each, Example) for each in listed):
         for some in wire.slices(listed, _EXAMPLES_AT_ONCE):
             yield index_pb2.SearchBatchRequest(

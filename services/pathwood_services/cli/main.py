@@ -80,6 +80,8 @@ class _Root(click.Group):
         ingest.ingest,
         items.items,
         search.search,
+        search.facets,
+        search.duplicates,
         search.rank,
         search.session,
         sessions.sessions,

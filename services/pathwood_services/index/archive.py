@@ -79,7 +79,8 @@ def load(path: Path, empty: Snapshot, collection: Collection) -> IndexedViews | 
             return _read(archive, header, empty)
     except FileNotFoundError:
         return None
-    except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
+    except Exception as error:
+        # Damage shows as almost any error, depending on where it lies.
         logger.warning("rebuilding %s, whose snapshot is damaged: %s", collection.name, error)
         return None
 
@@ -91,6 +92,9 @@ def _read(archive: zipfile.ZipFile, header: Mapping[str, Any], empty: Snapshot) 
             if each.startswith(f"{name}/"):
                 with archive.open(each) as member:
                     arrays[each.partition("/")[2]] = np.lib.format.read_array(member)
+                    # A damaged shape could stop the read short of the checksum.
+                    if member.read():
+                        raise ValueError(f"{each} is longer than its shape")
         return arrays
 
     for family, vectors in empty.families.items():

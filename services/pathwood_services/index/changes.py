@@ -95,7 +95,8 @@ class Upsert:
         tags = read_column(columns.tags_json, "tags_json", len(ids))
         metadata = read_column(columns.metadata_json, "metadata_json", len(ids))
         if rules.are_plain_ids(ids) and (
-            matrix is None or rules.are_plain_vectors(matrix, collection.dimensions)
+            matrix is None
+            or (not self._outdated and rules.are_plain_vectors(matrix, collection.dimensions))
         ):
             with suppress(InvalidArgument):
                 self._add(ids, matrix, check_annotations(tags, metadata, "", self._limits))
@@ -105,7 +106,7 @@ class Upsert:
             try:
                 rules.check_id(item_id)
                 if matrix is not None:
-                    rules.check_vector(matrix[at], subject, collection.name, collection.dimensions)
+                    self._check_vector(matrix[at], subject)
                 checked = check_annotations(
                     tags and tags[row], metadata and metadata[row], subject, self._limits
                 )
@@ -127,16 +128,20 @@ class Upsert:
         if content == "vector":
             vector = wire.unpack_vector(item.vector)
         if vector is not None:
-            if self._outdated:
-                raise FailedPrecondition(
-                    f"{subject}: collection {quote(collection.name)} has changed to the encoder "
-                    f"{quote(collection.encoder)}; open it again, and give that encoder's vectors"
-                )
-            rules.check_vector(vector, subject, collection.name, collection.dimensions)
+            self._check_vector(vector, subject)
             change.features = pack_features(collection.layout, {"embedding": vector})
         elif content == "image":
             change.features, change.image = self._pictures.prepare(item.image, subject)
         return change
+
+    def _check_vector(self, vector: Vector, subject: str) -> None:
+        collection = self._collection
+        if self._outdated:
+            raise FailedPrecondition(
+                f"{subject}: collection {quote(collection.name)} has changed to the encoder "
+                f"{quote(collection.encoder)}; open it again, and give that encoder's vectors"
+            )
+        rules.check_vector(vector, subject, collection.name, collection.dimensions)
 
     def _refuse(self, item_id: str, error: Exception) -> None:
         if not self._skip:

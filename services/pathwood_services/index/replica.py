@@ -54,7 +54,10 @@ class Replica:
                         or snapshot.collection.feature_set_id != collection.feature_set_id
                     ):
                         snapshot = self._start(collection)
-                    self.snapshot = snapshot.advanced(connection, collection)
+                    snapshot = snapshot.advanced(connection, collection)
+                if snapshot.index is not None and not self.is_large(snapshot):
+                    snapshot = replace(snapshot, index=None)
+                self.snapshot = snapshot
             except BaseException:
                 # The shared rows may be half written.
                 self.snapshot = None
@@ -88,7 +91,10 @@ class Replica:
 
         try:
             yield announce
-            if versions and self.snapshot is not None:
+            if not versions and self._unacknowledged:
+                # A repeat, or a write that changed nothing, vouches for the one that it found.
+                self.follow(max(self._unacknowledged.copy(), default=0))
+            elif versions and self.snapshot is not None:
                 self.follow(max(versions))
         finally:
             self._unacknowledged.difference_update(versions)
@@ -97,7 +103,8 @@ class Replica:
         vectors = built_from.families["embedding"]
         index = index.caught_up(vectors.__getitem__, len(vectors))
         with self._lock:
-            if (snapshot := self.snapshot) is not None and _same_rows(snapshot, built_from):
+            snapshot = self.snapshot
+            if snapshot and _same_rows(snapshot, built_from) and self.is_large(snapshot):
                 index = index.caught_up(vectors.__getitem__, len(snapshot))
                 self.snapshot = replace(snapshot, index=index)
 

@@ -185,15 +185,17 @@ class Snapshot:
         selection: Selection = self._selections(key, make)
         return selection
 
-    def nearest(self, query: Vector, count: int, allowed: Selection, recall: float) -> Indices:
-        """Allowed rows among which are the nearest embeddings: all of them, for an exact scan."""
-        return (
-            allowed.rows
-            if self.index is None
-            else self.index.shortlist(
-                query, count, allowed, recall, filtered=allowed is not self.living
-            )
-        )
+    def nearest(
+        self, query: Vector, count: int, allowed: Selection, recall: float, *, wary: bool = False
+    ) -> Indices:
+        """Allowed rows among which are the nearest embeddings: all of them, for an exact scan.
+
+        `wary` scans with the caution for filters, which is calibrated on hits that lie far away.
+        """
+        if self.index is None:
+            return allowed.rows
+        filtered = wary or allowed is not self.living
+        return self.index.shortlist(query, count, allowed, recall, filtered=filtered)
 
     @cached_property
     def _selections(self) -> Callable[..., Any]:

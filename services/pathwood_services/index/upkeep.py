@@ -39,10 +39,12 @@ class Upkeep:
         if version != self._version:
             self._version, self._changed_at = version, now
         quiet = now - self._changed_at > _QUIET_SECONDS
-        searched = self.replica.snapshot is not None and any(
-            each.sort_is_due() for each in self.replica.snapshot.all_postings()
+        snapshot = self.replica.snapshot
+        searched = snapshot is not None and any(
+            each.sort_is_due() for each in snapshot.all_postings()
         )
-        state = (version, quiet, type(self.replica.views))
+        unindexed = snapshot is None or snapshot.index is None
+        state = (version, quiet, unindexed, type(self.replica.views))
         if (
             (state != self._looked_at or searched)
             and now >= self._resume_at
@@ -82,6 +84,8 @@ class Upkeep:
             if postings.sort_is_due(even_unsearched=tolerance == _SETTLING):
                 postings.sort(len(snapshot))
         if not self.replica.is_large(snapshot):
+            self.replica.archived_version = 0
+            self.replica.archive_path.unlink(missing_ok=True)
             self._fit_small(snapshot, tolerance)
             return
         rebuilt = self._index(snapshot, tolerance)
@@ -116,15 +120,17 @@ class Upkeep:
         else:
             # During a load, they are fitted only for someone who is waiting for them.
             due = tolerance < _BUSY or isinstance(views, ProvisionalViews)
-        if due and snapshot.living.count:
+        if due and self.replica.is_large(snapshot):
             self.replica.install_views(IndexedViews.fit(snapshot))
         return due
 
     def _save(self, *, rebuilt: bool) -> None:
         """Between rebuilds, a restart catches up on what has changed since."""
         self.replica.follow(0)
-        views = self.replica.views
-        due = rebuilt or not self.replica.archived_version
+        if rebuilt:
+            # Should the save fail, it is then still due.
+            self.replica.archived_version = 0
+        views, due = self.replica.views, not self.replica.archived_version
         if due and isinstance(views, IndexedViews) and views.snapshot.index is not None:
             with self._runtime.scratch.folder() as folder:
                 archive.save(self.replica.archive_path, views, folder)

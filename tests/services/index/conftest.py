@@ -1,0 +1,18 @@
+import pytest
+
+from pathwood_services.index.upkeep import Upkeep
+from tests.servers import InlineServer
+from tests.services.index.clusters import EXACT_ROWS
+
+
+@pytest.fixture(scope="session")
+def indexing(tmp_path_factory):
+    """A server that indexes all but the smallest collections."""
+    with InlineServer(tmp_path_factory.mktemp("indexing"), exact_rows=EXACT_ROWS) as running:
+        yield running
+
+
+@pytest.fixture
+def no_background(monkeypatch):
+    """Upkeep then happens only in `wait_indexed`."""
+    monkeypatch.setattr(Upkeep, "tick", lambda *_: None)

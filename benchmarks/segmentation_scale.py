@@ -4,6 +4,7 @@ Each is a real one repeated with a period that no block shares. Away from the bo
 then repeat exactly, wherever the blocks were cut.
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import tifffile
 from harness import fresh_server, make_parser, peak_megabytes, print_table, timed
 
 _BORDER = 136
+_TAUGHT_PERIODS = 3
 
 
 def membranes(data: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -37,19 +39,31 @@ def hippocampus(data: Path) -> tuple[np.ndarray, np.ndarray]:
     return volume[:56, :56, :56].astype(np.float32), truth[:56, :56, :56].astype(np.uint8) + 1
 
 
+def repeated(values: np.ndarray, dimensions: int, side: int) -> np.ndarray:
+    channels = [(0, 0)] * (values.ndim - dimensions)
+    return np.pad(values, [(0, side - len(values))] * dimensions + channels, "wrap")
+
+
 def measure(sample: np.ndarray, truth: np.ndarray, side: int, axes: str) -> list[object]:
     period, dimensions = len(truth), truth.ndim
-    repeats = [(0, side - period)] * dimensions + [(0, 0)] * (sample.ndim - dimensions)
+    # In one period alone, the wide filters would see mirrored borders instead of the next period.
+    taught, truth = (
+        repeated(each, dimensions, _TAUGHT_PERIODS * period) for each in (sample, truth)
+    )
     labels = truth * (np.random.default_rng(0).random(truth.shape) < 5000 / truth.size)
     with tempfile.TemporaryDirectory() as folder, fresh_server() as server:
-        tifffile.imwrite(Path(folder, "large.tif"), np.pad(sample, repeats, "wrap"))
+        tifffile.imwrite(Path(folder, "large.tif"), repeated(sample, dimensions, side))
         segmenter = server.client.create_segmenter("large")
-        segmenter.add_image(sample, axes=axes).scribble(labels)
+        segmenter.add_image(taught, axes=axes).scribble(labels)
         seconds, batch = timed(lambda: segmenter.predict_folder(folder, axes=axes).wait())
+        for failure in batch.failures:
+            sys.exit(f"the batch failed on {failure.id}: {failure.message}")
         [worker] = psutil.Process(server.pid).children()
         peaks = [f"{peak_megabytes(pid):.0f} MB" for pid in (worker.pid, server.pid)]
         mask = tifffile.imread(*batch.save(folder))
     inner = mask[(slice(_BORDER, -_BORDER),) * dimensions]
+    if inner.min() == inner.max():
+        sys.exit(f"the {axes} mask is all class {inner.min()}, so it cannot show a seam")
     along = (inner.swapaxes(0, axis) for axis in range(dimensions))
     differing = sum(np.count_nonzero(each[period:] != each[:-period]) for each in along)
     name = f"{' × '.join([f'{side:,}'] * dimensions)}, {axes}, {sample.dtype}"

@@ -129,12 +129,6 @@ def train(
             canvas.scribble(truth, background=background, replace=True, predict=False)
         taught.append(canvas.refresh())
     classes = _learnt_classes(taught[-1], background)
-    if background > classes[0]:
-        objects = " ".join(f"--class {each}" for each in classes if each != background)
-        output.note(
-            f"Tables, overlays and cut-outs take the lowest class for the background. Yours is "
-            f"{background}, so give them {objects}"
-        )
     output.result(
         {"canvases": [describe_canvas(each) for each in taught], "classes": classes},
         f"{name} learnt the classes {classes} from {len(taught)} image(s)",
@@ -227,7 +221,12 @@ def results(client: Client, output: Output, job_id: str, target: Path) -> None:
 @name_argument
 @click.argument("images", type=EXISTING, required=False)
 @click.argument("labels", type=EXISTING, required=False)
-@background_option
+@click.option(
+    "--background",
+    type=int,
+    metavar="CLASS",
+    help="The class of the label files' zeros, or 0 not to judge them.  [default: as in training]",
+)
 @layout_options
 @channel_option
 @with_client

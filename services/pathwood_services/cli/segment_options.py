@@ -24,7 +24,7 @@ result_options = stacked(
         "classes",
         type=int,
         multiple=True,
-        help="A class of objects. Repeat for more.  [default: all but the lowest]",
+        help="A class of objects. Repeat for more.  [default: all but the background]",
     ),
 )
 background_option = click.option(

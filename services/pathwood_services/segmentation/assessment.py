@@ -11,6 +11,7 @@ from scipy.sparse import csgraph
 
 from pathwood.errors import FailedPrecondition, InvalidArgument
 from pathwood_learning.arrays import Indices
+from pathwood_runtime.imaging.disk_array import DiskArray, slabs_in_order
 from pathwood_services.segmentation.lessons import Lesson, joined, learn, select
 from pathwood_services.segmentation.model import Model
 from pathwood_services.segmentation.trees.forest import Bags
@@ -55,6 +56,19 @@ class Scores:
     @property
     def g_mean(self) -> float:
         return float(np.prod(self.sensitivity ** (1 / len(self.classes))))
+
+
+def classes_in_truth(truth: DiskArray, model: Model) -> set[int]:
+    """Raises InvalidArgument for one that the model lacks, which could only score 0."""
+    slabs = slabs_in_order(truth.shape, 1)
+    found = {label for slab in slabs for label in np.unique(truth[slab]).tolist()} - {0}
+    known = model.classes.tolist()
+    if unknown := found - set(known):
+        raise InvalidArgument(
+            f"the truth has a class {min(unknown)}, but the segmenter knows only {known}; number "
+            "the truth's classes as the strokes do, or teach it that class"
+        )
+    return found
 
 
 def out_of_bag_error(model: Model, lessons: Sequence[Lesson]) -> float:

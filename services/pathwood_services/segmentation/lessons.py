@@ -9,7 +9,7 @@ import numpy as np
 
 from pathwood.errors import FailedPrecondition
 from pathwood_learning.arrays import Indices, Mask
-from pathwood_learning.cores import in_parallel
+from pathwood_services.segmentation.allowance import BLOCKS
 from pathwood_services.segmentation.painting import Painting
 from pathwood_services.segmentation.recipe import Recipe
 from pathwood_services.segmentation.specimen import Forests, Positions, Specimen
@@ -110,8 +110,10 @@ def lessons_of(specimen: Specimen, painting: Painting, blocks: int = 1) -> Itera
     }
     found = {each: specimen.cache.peek(key) for each, key in keys.items()}
     absent = [each for each, lesson in found.items() if lesson is None]
-    made = in_parallel(
-        lambda each: specimen.cache.get(keys[each], functools.partial(sample, *each)), absent
+    made = BLOCKS.in_parallel(
+        lambda each: specimen.cache.get(keys[each], functools.partial(sample, *each)),
+        absent,
+        specimen.working_bytes,
     )
     found.update(zip(absent, made, strict=True))
     return (lesson for lesson in found.values() if len(lesson.labels))

@@ -42,6 +42,8 @@ class Model:
     forests: Forests
     learnt: Lesson
     """Its samples go with it, so that it can learn more wherever it is imported."""
+    background: int = 0
+    """The class that label files' zeros stood for, or 0 if it was never given."""
 
     @property
     def classes(self) -> Codes:
@@ -69,6 +71,7 @@ class Model:
             "format": FORMAT,
             "recipe": self.recipe.to_json(),
             "options": asdict(self.options),
+            "background": self.background,
         }
         header = details | {"checksum": _checksum(details, arrays)}
         return safetensors.numpy.save(arrays, {_KIND: json.dumps(header)})
@@ -107,7 +110,9 @@ class Model:
         labels = arrays["labels"].astype(np.uint8).ravel()
         if not all(np.array_equal(np.unique(labels), each.classes) for each in forests):
             raise ValueError("its samples and its trees have different classes")
-        return cls(recipe, options, tuple(forests), Lesson(samples, labels))
+        if (background := int(details["background"])) not in (0, *forests[0].classes.tolist()):
+            raise ValueError("its background is not one of its classes")
+        return cls(recipe, options, tuple(forests), Lesson(samples, labels), background)
 
 
 def _checksum(details: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> str:

@@ -61,7 +61,7 @@ def object_classes(options: pb.ResultOptions, model: Model) -> list[int]:
     known: list[int] = model.classes.tolist()
     if unknown := set(options.classes) - set(known):
         raise InvalidArgument(f"the segmenter has no class {min(unknown)}; it knows {known}")
-    return sorted(set(options.classes)) or known[1:]
+    return sorted(set(options.classes) or set(known) - {model.background or known[0]})
 
 
 def check_size(size: float, name: str) -> None:

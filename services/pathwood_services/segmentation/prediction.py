@@ -5,12 +5,13 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
+from weakref import WeakValueDictionary
 
 import cv2
 import numpy as np
 
-from pathwood_learning.cores import in_parallel
 from pathwood_runtime.imaging.reading import Raster
+from pathwood_services.segmentation.allowance import BLOCKS
 from pathwood_services.segmentation.cache import Cache
 from pathwood_services.segmentation.model import Model, make_specimen
 from pathwood_services.segmentation.objects.cleaning import remove_small
@@ -20,8 +21,10 @@ from pathwood_services.segmentation.trees.lanes import Codes
 from pathwood_services.segmentation.windows import Window, halved_to
 
 CERTAIN = 255
-_CACHE_BYTES = 256 << 20
+_CACHE_BYTES = 384 << 20
 _PIECE_BYTES = 32 << 20
+
+_passing_cache: WeakValueDictionary[int, Cache] = WeakValueDictionary()
 
 
 class Region(NamedTuple):
@@ -52,8 +55,9 @@ class Prediction:
 
     @classmethod
     def of_image(cls, model: Model, raster: Raster) -> Self:
-        """With no strokes, and a small cache of its own that goes when it does."""
-        specimen = make_specimen(raster, model.recipe, Cache(_CACHE_BYTES))
+        """With no strokes, in a cache that such images share, and that goes with the last."""
+        cache = _passing_cache.setdefault(_CACHE_BYTES, Cache(_CACHE_BYTES))
+        specimen = make_specimen(raster, model.recipe, cache)
         return cls(model, specimen, specimen.paint([]))
 
     @property
@@ -69,7 +73,9 @@ class Prediction:
         early = dict.fromkeys(self._windows(first) if first else ())
         rest = () if only_first else self._windows(self.everything)
         wanted = itertools.chain(early, (each for each in rest if each not in early))
-        return in_parallel(lambda each: self._piece(*each), wanted)
+        return BLOCKS.in_parallel(
+            lambda each: self._piece(*each), wanted, self.specimen.working_bytes
+        )
 
     def cleaned(self, min_size: float) -> Iterator[Piece]:
         """Without regions smaller than `min_size`, which takes a whole frame's labels at once."""

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 import sqlalchemy as sa
 from google.protobuf.empty_pb2 import Empty
 
@@ -111,10 +112,13 @@ class SegmentationServicer(Servicer):
         segmenter, canvas = self._canvas(request.segmenter, request.canvas)
         with request_files(self.runtime, segmenter.owner) as files:
             dabs = read_stroke(request.stroke, Geometry.from_json(canvas.geometry), files)
-        stroke = Stroke(request.number, request.stroke.erase, dabs)
+        given = request.stroke
+        stroke = Stroke(request.number, given.erase, dabs)
 
         def add(connection: sa.Connection) -> int:
-            return store.add_stroke(connection, canvas, stroke, replaces=request.stroke.replace)
+            return store.add_stroke(
+                connection, canvas, stroke, replaces=given.replace, background=given.background
+            )
 
         return self._paint(request, segmenter, canvas, add)
 
@@ -122,7 +126,7 @@ class SegmentationServicer(Servicer):
         segmenter, canvas = self._canvas(request.segmenter, request.canvas)
         return self._paint(request, segmenter, canvas, lambda each: store.undo_stroke(each, canvas))
 
-    def get_labels(self, request: pb.GetCanvasRequest) -> Iterator[pb.MaskUpdate]:
+    def get_labels(self, request: pb.GetLabelsRequest) -> Iterator[pb.MaskUpdate]:
         segmenter, canvas = self._canvas(request.segmenter, request.canvas)
         painting = self._workshop.painting(segmenter, canvas)
         return messages.painted_labels(painting, Geometry.from_json(canvas.geometry))
@@ -160,9 +164,9 @@ class SegmentationServicer(Servicer):
         segmenter = self._segmenter(request.segmenter)
         trained = self._workshop.trained(segmenter)
         if request.cases:
+            background = request.background if request.HasField("background") else None
             pairs = (
-                self._compare(segmenter, trained.model, case, request.background)
-                for case in request.cases
+                self._compare(segmenter, trained.model, case, background) for case in request.cases
             )
             scores = assessment.Scores.of(itertools.chain.from_iterable(pairs))
         else:
@@ -228,15 +232,20 @@ class SegmentationServicer(Servicer):
         segmenter: Segmenter,
         model: Model,
         case: pb.EvaluateSegmenterRequest.Case,
-        background: int,
+        background: int | None,
     ) -> Iterator[tuple[Codes, Codes]]:
         with request_files(self.runtime, segmenter.owner) as files:
             raster = files.image(case.image.files, case.image.layout)
             truth = files.labels(
-                case.truth, raster.geometry.mask_axes, raster.geometry.mask_shape, background
+                case.truth, raster.geometry.mask_axes, raster.geometry.mask_shape, background or 0
+            )
+            numbered = assessment.classes_in_truth(truth, model)
+            zeros = (
+                model.background if background is None and model.background not in numbered else 0
             )
             for piece in Prediction.of_image(model, raster).pieces():
-                yield truth[piece.frame, *piece.window.slices], piece.labels
+                labels = truth[piece.frame, *piece.window.slices]
+                yield np.where(labels, labels, zeros), piece.labels
 
     def _check(self, options: pb.MaskOptions, geometry: Geometry) -> None:
         outputs.check_size(options.min_size, "min_size")

@@ -1,6 +1,7 @@
 """An image as a recipe sees it: normalised, and cut into blocks that are handled one by one."""
 
 import abc
+import math
 import uuid
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -25,6 +26,7 @@ Positions = tuple[Indices, ...]
 
 _BLOCK_BYTES = 80 << 20
 _STRETCH_BYTES = 300
+_FILTER_BYTES_PER_PIXEL = 128
 
 
 class Verdict(NamedTuple):
@@ -55,6 +57,12 @@ class Specimen(abc.ABC):
     def nbytes(self) -> int:
         """Its pixels are on disk, and all that it computes but the stretches is in the cache."""
         return self.frames * self.recipe.channels * _STRETCH_BYTES
+
+    @property
+    def working_bytes(self) -> int:
+        """About what a block takes while it is worked on: its codes twice, and the filters."""
+        pixels = math.prod(self.block_of(self.bounds).shape)
+        return pixels * (2 * len(self.recipe.feature_names) + _FILTER_BYTES_PER_PIXEL)
 
     @abc.abstractmethod
     def samples(self, frame: int, block: Window, at: Positions) -> Codes:

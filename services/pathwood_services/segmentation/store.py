@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ strokes = sa.Table(
     sa.Column("number", sa.Integer, nullable=False),
     sa.Column("erases", sa.Boolean, nullable=False),
     sa.Column("replaces", sa.Boolean, nullable=False),  # it hides all strokes before it
+    sa.Column("background", sa.Integer, nullable=False),  # the class of its file's zeros, or 0
     sa.Column("undone", sa.Boolean, nullable=False),
     sa.Index("strokes_by_number", "canvas_id", "number", unique=True),
     sa.Index("strokes_by_segmenter", "segmenter_id", "canvas_id"),
@@ -68,6 +70,14 @@ _DABS = Lookup(
     .where(strokes.c.canvas_id == sa.bindparam("canvas"), strokes.c.number >= _FIRST_SHOWN)
     .order_by(strokes.c.number)
 )
+_BACKGROUNDS = Lookup(
+    sa.select(*strokes.c["id", "background"]).where(
+        strokes.c.canvas_id == sa.bindparam("canvas"),
+        strokes.c.number >= _FIRST_SHOWN,
+        strokes.c.background > 0,
+        ~strokes.c.undone,
+    )
+)
 
 
 class History(NamedTuple):
@@ -105,16 +115,25 @@ def read_strokes(connection: sa.Connection, canvas: Canvas) -> list[Stroke]:
     ]
 
 
-def add_stroke(connection: sa.Connection, canvas: Canvas, stroke: Stroke, *, replaces: bool) -> int:
+def newest_background(connection: sa.Connection, canvases: Iterable[Canvas]) -> int:
+    """Among the strokes that are neither undone nor replaced. 0 if none gave one."""
+    given = (row for each in canvases for row in _BACKGROUNDS.rows(connection, canvas=each.id))
+    return int(max(given, default=(0, 0))[1])
+
+
+def add_stroke(
+    connection: sa.Connection, canvas: Canvas, stroke: Stroke, *, replaces: bool, background: int
+) -> int:
     """Store it under its number, or the next one if that is 0."""
     number = stroke.number or history(connection, canvas).last_number + 1
     if number > _HIGHEST_NUMBER:
         raise InvalidArgument(f"stroke {number} is over the highest number, {_HIGHEST_NUMBER}")
     new = {"segmenter_id": canvas.segmenter_id, "canvas_id": canvas.id, "number": number}
+    effects = {"erases": stroke.erases, "replaces": replaces, "background": background}
     try:
         stroke_id = connection.execute(
             strokes.insert().returning(strokes.c.id),
-            new | {"erases": stroke.erases, "replaces": replaces, "undone": False},
+            new | effects | {"undone": False},
         ).scalar_one()
     except sa.exc.IntegrityError:
         raise Conflict(

@@ -137,14 +137,20 @@ class Workshop:
                 for canvas, painting in paintings.items()
                 for lesson in lessons_of(self.specimen(segmenter, canvas), painting, blocks)
             ]
+            with self._strokes.read() as connection:
+                background = store.newest_background(connection, painted)
             if segmenter.blob is not None:
                 imported = self._imported(blob_key(segmenter.owner, BlobKind.MODEL, segmenter.blob))
                 if not lessons and options == imported.options:
                     return Trained(imported, [imported.learnt])
                 lessons.append(imported.learnt)
+                background = background or imported.background
             lessons = bounded(lessons, recipe, options)
             forests = learn(lessons, recipe, options)
-            return Trained(Model(recipe, options, forests, joined(lessons, recipe)), lessons)
+            if background not in forests[0].classes:
+                background = 0
+            model = Model(recipe, options, forests, joined(lessons, recipe), background)
+            return Trained(model, lessons)
 
         revisions = tuple((canvas.id, histories[canvas.id]) for canvas in painted)
         return self.cache.get(("trained", segmenter, revisions), train)

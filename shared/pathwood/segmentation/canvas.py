@@ -106,7 +106,7 @@ class Canvas(Subject):
     @property
     def labels(self) -> NDArray[np.uint8]:
         """What all the strokes add up to."""
-        ask = functools.partial(self._service.GetLabels, pb.GetCanvasRequest(**self._names))
+        ask = functools.partial(self._service.GetLabels, pb.GetLabelsRequest(**self._names))
         return Segmentation(ask(), pb.MaskOptions(), ask).mask
 
     def scribble(
@@ -118,7 +118,8 @@ class Canvas(Subject):
     ) -> Segmentation:
         """Paint an array or a label file over the earlier strokes: 0 for none, 1.. for classes.
 
-        Where every pixel is labelled, `background` is the class that 0 stands for.
+        Where every pixel is labelled, `background` is the class that 0 stands for. The segmenter
+        remembers it, and does not take it for an object.
         """
         return self._add(self._label_stroke(labels, arguments, background), arguments)
 

@@ -32,7 +32,7 @@ class ResultArguments(TypedDict, total=False):
     split: float
     """Split touching objects whose centres are at least this far apart."""
     classes: int | Iterable[int]
-    """Those that are objects. By default, all but the lowest."""
+    """Those that are objects. By default, all but the given background, or else the lowest."""
 
 
 def pack_mask(

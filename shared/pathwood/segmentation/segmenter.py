@@ -134,13 +134,17 @@ class Segmenter:
         self,
         cases: Iterable[tuple[ImageSource, FileLike]] = (),
         *,
-        background: int = 0,
+        background: int | None = None,
         **layout: Unpack[LayoutArguments],
     ) -> Report:
-        """Score on pairs of an image and its true labels, or else on held-out strokes."""
+        """Score on pairs of an image and its true labels, or else on held-out strokes.
+
+        `background` is the class of the truth's zeros: by default the segmenter's, and 0 for none.
+        """
         check_arguments(layout, LayoutArguments)
         uploader, request = self._uploader(), pb.EvaluateSegmenterRequest(segmenter=self.name)
-        request.background = as_count(background, "background", 0)
+        if background is not None:
+            request.background = as_count(background, "background", 0)
         for image, truth in cases:
             request.cases.add(
                 image=uploader.image(image, layout), truth=uploader.file(LocalFile.of(truth))

@@ -645,7 +645,9 @@ class Stroke(_message.Message):
     replace: _builtins.bool
     """Remove all the canvas's labels first. One undo brings them back."""
     background: _builtins.int
-    """For a file that labels every pixel: the class of its zeros."""
+    """For a file that labels every pixel: the class of its zeros. The newest such stroke that stands
+    makes it the segmenter's background, which goes with its model.
+    """
     @_builtins.property
     def polyline(self) -> Global___Polyline:
         """A brush's path. `at` must leave one plane."""
@@ -959,7 +961,9 @@ class ResultOptions(_message.Message):
 
     @_builtins.property
     def classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The classes that are objects. Empty for all but the lowest, which is taken for the background."""
+        """The classes that are objects. Empty for all but the segmenter's background, or if no stroke
+        gave it one, all but the lowest.
+        """
 
     def __init__(
         self,
@@ -1280,6 +1284,32 @@ class GetCanvasRequest(_message.Message):
 Global___GetCanvasRequest: _TypeAlias = GetCanvasRequest  # noqa: Y015
 
 @_typing.final
+class GetLabelsRequest(_message.Message):
+    """Asks for what is painted on a canvas."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEGMENTER_FIELD_NUMBER: _builtins.int
+    CANVAS_FIELD_NUMBER: _builtins.int
+    segmenter: _builtins.str
+    """The segmenter's name."""
+    canvas: _builtins.str
+    """The canvas's name."""
+    def __init__(
+        self,
+        *,
+        segmenter: _builtins.str = ...,
+        canvas: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["canvas", b"canvas", "segmenter", b"segmenter"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetLabelsRequest: _TypeAlias = GetLabelsRequest  # noqa: Y015
+
+@_typing.final
 class ListCanvasesRequest(_message.Message):
     """Asks for a page of canvases."""
 
@@ -1591,7 +1621,7 @@ class EvaluateSegmenterRequest(_message.Message):
 
         @_builtins.property
         def truth(self) -> Global___File:
-            """A label image of its shape. Pixels labelled 0 are not judged."""
+            """A label image of its shape. INVALID_ARGUMENT if it has a class that the segmenter lacks."""
 
         def __init__(
             self,
@@ -1611,7 +1641,9 @@ class EvaluateSegmenterRequest(_message.Message):
     segmenter: _builtins.str
     """The segmenter's name."""
     background: _builtins.int
-    """The class of the zeros in the truth, which are then judged."""
+    """The class of the zeros in the truth, or 0 to leave them unjudged. If unset, it is the
+    segmenter's background, for each truth that does not have that class already.
+    """
     @_builtins.property
     def cases(self) -> _containers.RepeatedCompositeFieldContainer[Global___EvaluateSegmenterRequest.Case]:
         """Empty to hold out strokes, in five folds. That needs two separate strokes of each class, and
@@ -1623,13 +1655,15 @@ class EvaluateSegmenterRequest(_message.Message):
         *,
         segmenter: _builtins.str = ...,
         cases: _abc.Iterable[Global___EvaluateSegmenterRequest.Case] | None = ...,
-        background: _builtins.int = ...,
+        background: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_background", b"_background", "background", b"background"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["background", b"background", "cases", b"cases", "segmenter", b"segmenter"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_background", b"_background", "background", b"background", "cases", b"cases", "segmenter", b"segmenter"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__background: _TypeAlias = _typing.Literal["background"]  # noqa: Y015
+    _WhichOneofArgType__background: _TypeAlias = _typing.Literal["_background", b"_background"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__background) -> _WhichOneofReturnType__background | None: ...
 
 Global___EvaluateSegmenterRequest: _TypeAlias = EvaluateSegmenterRequest  # noqa: Y015
 

@@ -103,7 +103,7 @@ class SegmentationServiceStub:
                 _registered_method=True)
         self.GetLabels = channel.unary_stream(
                 '/pathwood.v1.SegmentationService/GetLabels',
-                request_serializer=pathwood_dot_v1_dot_segmentation__pb2.GetCanvasRequest.SerializeToString,
+                request_serializer=pathwood_dot_v1_dot_segmentation__pb2.GetLabelsRequest.SerializeToString,
                 response_deserializer=pathwood_dot_v1_dot_segmentation__pb2.MaskUpdate.FromString,
                 _registered_method=True)
         self.Segment = channel.unary_stream(
@@ -360,7 +360,7 @@ def add_SegmentationServiceServicer_to_server(servicer, server):
             ),
             'GetLabels': grpc.unary_stream_rpc_method_handler(
                     servicer.GetLabels,
-                    request_deserializer=pathwood_dot_v1_dot_segmentation__pb2.GetCanvasRequest.FromString,
+                    request_deserializer=pathwood_dot_v1_dot_segmentation__pb2.GetLabelsRequest.FromString,
                     response_serializer=pathwood_dot_v1_dot_segmentation__pb2.MaskUpdate.SerializeToString,
             ),
             'Segment': grpc.unary_stream_rpc_method_handler(
@@ -752,7 +752,7 @@ class SegmentationService:
             request,
             target,
             '/pathwood.v1.SegmentationService/GetLabels',
-            pathwood_dot_v1_dot_segmentation__pb2.GetCanvasRequest.SerializeToString,
+            pathwood_dot_v1_dot_segmentation__pb2.GetLabelsRequest.SerializeToString,
             pathwood_dot_v1_dot_segmentation__pb2.MaskUpdate.FromString,
             options,
             channel_credentials,

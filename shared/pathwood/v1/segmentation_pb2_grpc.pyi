@@ -53,7 +53,7 @@ class SegmentationServiceStub:
     """Takes back a canvas's last stroke, and answers as AddStroke does. FAILED_PRECONDITION with no
     receipt if there is none.
     """
-    GetLabels: _grpc.UnaryStreamMultiCallable[_segmentation_pb2.GetCanvasRequest, _segmentation_pb2.MaskUpdate]
+    GetLabels: _grpc.UnaryStreamMultiCallable[_segmentation_pb2.GetLabelsRequest, _segmentation_pb2.MaskUpdate]
     """Sends what a canvas's strokes add up to. Where there is no patch, nothing is painted."""
     Segment: _grpc.UnaryStreamMultiCallable[_segmentation_pb2.SegmentRequest, _segmentation_pb2.MaskUpdate]
     """Sends the mask of a canvas, or of an image that is not kept."""
@@ -186,7 +186,7 @@ class SegmentationServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def GetLabels(
         self,
-        request: _segmentation_pb2.GetCanvasRequest,
+        request: _segmentation_pb2.GetLabelsRequest,
         context: _grpc.ServicerContext,
     ) -> _abc.Iterator[_segmentation_pb2.MaskUpdate]:
         """Sends what a canvas's strokes add up to. Where there is no patch, nothing is painted."""

@@ -52,10 +52,15 @@ def test_train_evaluate_and_predict_from_folders(run, ask, name):
     assert "1 failed, 3 unchanged" in report
 
 
-def test_train_says_when_the_background_is_not_the_lowest_class(run, name):
+def test_a_background_that_is_not_the_lowest_class_is_remembered(run, ask, name):
     save(Path("one.png"), truth() - 1)
-    taught = run("segment", "train", name, "images/a.png", "one.png", "--background", 2)
-    assert "give them --class 1" in taught.stderr
+    run("segment", "train", name, "images/a.png", "one.png", "--background", 2, *SHARP)
+    run("segment", "predict", name, "images/a.png", "--output", "a.png", "--write", "cutout")
+    assert_array_equal(load("a.png")[..., 3] > 0, truth() == 2)
+    assert ask("segment", "evaluate", name, "images/a.png", "one.png")["classes"].keys() == {
+        "1",
+        "2",
+    }
 
 
 def test_one_image_is_written_to_a_file(run, ask, squares):

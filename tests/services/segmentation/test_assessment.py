@@ -34,6 +34,11 @@ def test_known_labels_score_the_mask_that_predict_gives(taught):
         taught.evaluate([(image, np.ones((5, 5), np.uint8))])
 
 
+def test_a_class_that_the_segmenter_lacks_is_named(taught):
+    with pytest.raises(InvalidArgument, match=r"class 255, but the segmenter knows only \[1, 2\]"):
+        taught.evaluate([(fluorescence(cells()), np.uint8(255 * cells()))], background=1)
+
+
 @pytest.mark.parametrize("auto_context", [False, True])
 def test_held_out_strokes_score_well_where_the_classes_differ(taught, auto_context):
     taught.configure(auto_context=auto_context, trees=8)

@@ -20,6 +20,8 @@ Source = Callable[[tuple[int, ...], Window], Level]
 
 # The structure tensor averages gradients over this many times their own scale.
 _TENSOR_RATIO = 2
+# Derivatives take dozens of floats for each cell, so a volume is described in slabs this deep.
+_SLAB_CELLS = 32
 
 
 def texture_names(scales: Sequence[float], dimensions: int) -> list[str]:
@@ -50,7 +52,14 @@ def texture_features(source: Source, scales: Sequence[Scale], window: Window) ->
     def at_scale(number: int) -> list[Codes]:
         scale = scales[number]
         level = grids[scale.steps].around(reads[number]).smoothed(Scale(), scale)
-        return list(_describe(level.around(needs[number]), scale, window, tensors[number]))
+        margin = _margin(scale, tensors[number])
+        slabs = [
+            list(_describe(level.around(slab.widened(margin)), scale, slab, tensors[number]))
+            for slab in window.blocks((_SLAB_CELLS * scale.steps[0], *window.stop[1:]))
+        ]
+        if len(slabs) == 1:
+            return slabs[0]
+        return [np.concatenate(parts) for parts in zip(*slabs, strict=True)]
 
     for features in in_parallel(at_scale, range(len(scales))):
         yield from features

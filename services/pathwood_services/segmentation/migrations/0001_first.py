@@ -27,6 +27,7 @@ def upgrade() -> None:
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("erases", sa.Boolean(), nullable=False),
         sa.Column("replaces", sa.Boolean(), nullable=False),
+        sa.Column("background", sa.Integer(), nullable=False),
         sa.Column("undone", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,

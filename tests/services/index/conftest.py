@@ -5,7 +5,7 @@ from tests.servers import InlineServer
 from tests.services.index.clusters import EXACT_ROWS
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def indexing(tmp_path_factory):
     """A server that indexes all but the smallest collections."""
     with InlineServer(tmp_path_factory.mktemp("indexing"), exact_rows=EXACT_ROWS) as running:

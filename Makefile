@@ -58,7 +58,8 @@ wheel: .venv/installed
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
 
 BENCHMARKS := feedback qdrant_check encoders siglip2_agreement harmonic_paper opf_paper ingest \
-	tags_quality tags_service predicted_keywords segmentation segmentation_scale regions
+	tags_quality tags_service predicted_keywords segmentation segmentation_scale regions \
+	index_speed service_scale pool_quality
 
 bench: .venv/peers
 	$(if $(DATA),,$(error Give the data folder as DATA=folder; docs/results/README.md has its layout))

@@ -82,10 +82,11 @@ class Server:
 
 
 @contextmanager
-def serving(work: Path) -> Iterator[Server]:
-    """Run `pathwood serve` with its default settings, on a free port."""
-    command = [*_PATHWOOD, "serve", f"--data-dir={work / 'data'}", "--port=0"]
+def serving(work: Path, *services: str, **addresses: str) -> Iterator[Server]:
+    """Run `pathwood serve` on a free port, with default settings but for others' addresses."""
+    command = [*_PATHWOOD, "serve", *services, f"--data-dir={work / 'data'}", "--port=0"]
     quiet = _environment() | {"PATHWOOD_LOG_LEVEL": "warning"}
+    quiet |= {f"PATHWOOD_{name.upper()}_ADDRESS": each for name, each in addresses.items()}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=quiet) as process:
         try:
             assert process.stdout

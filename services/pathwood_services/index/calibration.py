@@ -29,16 +29,16 @@ _REMEMBERED = 256
 @dataclass(frozen=True, eq=False)
 class Calibration:
     cautions: NDArray[np.float64]
-    """(unfiltered and filtered, counts of hits, shares of misses)"""
+    """(near and far hits, counts of hits, shares of misses)"""
 
     @cached_property
     def caution(self) -> Callable[..., float]:
         """Working it out takes a third as long as a search."""
         return functools.lru_cache(_REMEMBERED)(self._interpolate)
 
-    def _interpolate(self, recall: float, count: int, *, filtered: bool) -> float:
+    def _interpolate(self, recall: float, count: int, *, far: bool) -> float:
         misses = -math.log(max(1 - recall, 1e-9))
-        own = [np.interp(misses, -np.log(_MISSES), each) for each in self.cautions[int(filtered)]]
+        own = [np.interp(misses, -np.log(_MISSES), each) for each in self.cautions[int(far)]]
         return float(np.interp(math.log(count), np.log(_COUNTS), own))
 
 

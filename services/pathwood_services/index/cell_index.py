@@ -28,7 +28,7 @@ _CELLS_PER_ROOT = 5
 _ROWS_AT_ONCE = 16_384
 # Above this share of the rows, passing over the others costs less than listing those allowed.
 _DENSE_SHARE = 0.4
-_ROUGH_RECALL = 0.5
+_ROUGH_RECALL = 0.9
 _COLUMNS = ("codes", "steps", "cells", "rows", "slots")
 
 
@@ -172,7 +172,7 @@ class CellIndex:
 
     def neighbourhoods(self, queries: Matrix, count: int, allowed: Mask) -> Matrix:
         """The mean of each query's nearest rows, found roughly."""
-        held, caution = self.held, self.calibration.caution(_ROUGH_RECALL, count, filtered=False)
+        held, caution = self.held, self.calibration.caution(_ROUGH_RECALL, count, far=False)
         arguments = (
             tuple(self.coarse),
             (held["codes"], held["steps"], held["rows"]),
@@ -186,9 +186,12 @@ class CellIndex:
         return np.array([around(query) for query in queries])
 
     def shortlist(
-        self, query: Vector, count: int, allowed: Selection, recall: float, *, filtered: bool
+        self, query: Vector, count: int, allowed: Selection, recall: float, *, far: bool
     ) -> Indices:
-        """Rows among which, scored exactly, are the best `count` of the cells that were scanned."""
+        """Rows among which, scored exactly, are the best `count` of the cells that were scanned.
+
+        Hits that lie `far` from the query, as a filter's may, need more caution.
+        """
         if recall >= 1 or allowed.count <= 2 * count:
             return allowed.rows
         held = self.held
@@ -196,13 +199,21 @@ class CellIndex:
         rows: Indices = probing.probe(
             query,
             count,
-            self.calibration.caution(recall, count, filtered=filtered),
+            self.calibration.caution(recall, count, far=far),
             tuple(self.coarse),
             (held["codes"], held["steps"], held["rows"]),
             lists,
             mask,
         )
         return rows
+
+    def fits(self, query: Vector, rows: Indices) -> bool:
+        """Whether a query could itself lie in the cell of any of these rows."""
+        held = self.held
+        return bool(
+            probing.distance_to_cells(query, rows, held["slots"], held["cells"], self.centroids)
+            <= self.widest
+        )
 
     def _narrow(self, allowed: Selection) -> tuple[object, NDArray[np.bool_]]:
         """The lists to scan and the mask to check, which the selection then remembers."""

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from pathwood_learning.arrays import Indices
-from pathwood_services.index.columns import Growing, spans
+from pathwood_services.index.columns import Growing
 
 Keys = NDArray[np.uint64]
+Text = NDArray[np.uint8]
 
 _RECENT_KEYS = 32_768
 _ROW_BITS = np.uint64(32)
@@ -55,13 +57,9 @@ class Names:
         return self._text.rows[starts[row] : starts[row + 1] - 1].tobytes().decode()
 
     def of(self, rows: Indices) -> list[str]:
-        starts = self._starts.rows
-        return (
-            self._text.rows[spans(starts[rows], starts[rows + 1])]
-            .tobytes()
-            .decode()
-            .split(_END)[:-1]
-        )
+        text = _gather(self._text.rows, self._starts.rows, np.ascontiguousarray(rows, np.intp))
+        names: list[str] = text.tobytes().decode().split(_END)[:-1]
+        return names
 
     def extended(self, names: Sequence[str]) -> Self:
         text = np.frombuffer(_END.join([*names, ""]).encode(), np.uint8)
@@ -77,20 +75,10 @@ class Names:
 
     def latest(self, names: Sequence[str]) -> Indices:
         """Each id's last row, or -1."""
-        found, ends = np.full(len(names), -1), hashes(names).astype(np.uint64) << _ROW_BITS | _ROW
-        for keys in self._keys:
-            sought = np.flatnonzero(found < 0)
-            places = np.searchsorted(keys, ends[sought])
-            # A second turn is needed only where two ids share a hash.
-            while len(keys) and len(sought):
-                places -= 1
-                alike = (places >= 0) & (keys[places] | _ROW == ends[sought])
-                sought, places = sought[alike], places[alike]
-                rows = (keys[places] & _ROW).astype(np.intp)
-                pairs = zip(self.of(rows), sought.tolist(), strict=True)
-                same = np.array([held == names[at] for held, at in pairs], bool)
-                found[sought[same]] = rows[same]
-                sought, places = sought[~same], places[~same]
+        encoded = [name.encode(errors="surrogatepass") for name in names]
+        sought = np.frombuffer(b"".join(encoded), np.uint8), np.fromiter(map(len, encoded), np.intp)
+        crcs = np.fromiter(map(zlib.crc32, encoded), np.uint64)
+        found: Indices = _latest(self._text.rows, self._starts.rows, self._keys, *sought, crcs)
         return found
 
     def by_luck(self, share: float) -> Indices:
@@ -108,3 +96,34 @@ def hashes(names: Sequence[str]) -> NDArray[np.uint32]:
 
 def _merged(few: Keys, many: Keys) -> Keys:
     return np.insert(many, np.searchsorted(many, few), few)
+
+
+@njit(cache=True)  # type: ignore[untyped-decorator]
+def _gather(text: Text, starts: NDArray[np.int64], rows: Indices) -> Text:
+    gathered, at = np.empty((starts[rows + 1] - starts[rows]).sum(), np.uint8), 0
+    for row in rows:
+        for place in range(starts[row], starts[row + 1]):
+            gathered[at], at = text[place], at + 1
+    return gathered
+
+
+@njit(cache=True)  # type: ignore[untyped-decorator]
+def _latest(
+    text: Text,
+    starts: NDArray[np.int64],
+    keys: tuple[Keys, Keys],
+    sought: Text,
+    lengths: Indices,
+    crcs: Keys,
+) -> Indices:
+    found, start = np.full(len(crcs), -1), 0
+    for at, length in enumerate(lengths):
+        name, start = sought[start : start + length], start + length
+        for some in keys:
+            place = np.searchsorted(some, crcs[at] << _ROW_BITS | _ROW) - 1
+            # This goes round again only where two ids share a hash.
+            while found[at] < 0 <= place and some[place] >> _ROW_BITS == crcs[at]:
+                row, place = np.intp(some[place] & _ROW), place - 1
+                if np.array_equal(text[starts[row] : starts[row + 1] - 1], name):
+                    found[at] = row
+    return found

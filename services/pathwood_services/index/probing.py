@@ -99,6 +99,20 @@ def decode(slots: Slots, codes: Codes, steps: Vector, cells: Slots, centroids: M
     return rows
 
 
+@njit(cache=True, fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
+def distance_to_cells(
+    query: Vector, rows: Indices, slots: Slots, cells: Slots, centroids: Matrix
+) -> float:
+    """From a query to the nearest centroid of these rows."""
+    least = np.inf
+    for row in rows:
+        cell, square = cells[slots[row]], np.float32(0)
+        for column in range(len(query)):
+            square += (centroids[cell, column] - query[column]) ** 2
+        least = min(least, float(square))
+    return float(np.sqrt(least))
+
+
 @njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
 def probe(
     query: Vector,

@@ -25,10 +25,6 @@ _DEFAULT_HITS = 10
 _SPREAD_SAMPLE = 2000
 _DIVERSE_AMONG = 100
 _FULL_RECALL = 0.999
-# The index is calibrated for up to about this many.
-_USUAL_HITS = 128
-# A query that is unlike the items aims at this share of the usual misses.
-_STRANGERS_MISSES = 0.1
 
 
 def require_vectors(snapshot: Snapshot) -> None:
@@ -200,25 +196,12 @@ class _Query:
             allowed = snapshot.carriers(self._tags) & allowed
         # With several tags, the order is by how many a row has, of which an index knows nothing.
         recall = 1 if len(self._tags) > 1 else self._recall
-        direction, wary = self._direction, count > _USUAL_HITS
-        listed = snapshot.nearest(direction, count, allowed, recall, wary=wary)
-        if allowed is snapshot.living and _is_stranger(snapshot, direction, listed):
-            recall = 1 - (1 - recall) * _STRANGERS_MISSES
-            listed = snapshot.nearest(direction, count, allowed, recall, wary=True)
+        listed = snapshot.nearest(self._direction, count, allowed, recall)
         rows = without(listed, self._own_rows)
-        scores = snapshot.families["embedding"].products(rows, direction).clip(-1, 1)
+        scores = snapshot.families["embedding"].products(rows, self._direction).clip(-1, 1)
         if self._tags:
             scores = (snapshot.carried(self._tags, rows) + (1 + scores) / 2) / (len(self._tags) + 1)
         return Scored(rows, scores.astype(np.float32, copy=False)), len(listed) == allowed.count
-
-
-def _is_stranger(snapshot: Snapshot, query: Vector, found: Indices) -> bool:
-    """Whether a query would fit none of its hits' cells, unlike those that calibrate the index."""
-    index = snapshot.index
-    if index is None or len(found) == snapshot.living.count:
-        return False
-    offsets = index.centroids[index.held["cells"][index.held["slots"][found]]] - query
-    return bool(np.vecdot(offsets, offsets).min(initial=np.inf) > index.widest**2)
 
 
 def _check_options(request: index_pb2.SearchRequest) -> None:

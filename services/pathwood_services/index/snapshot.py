@@ -32,6 +32,9 @@ from pathwood_services.index.vectors import Vectors
 
 _SAMPLE_ROWS = 10_000
 _REMEMBERED_SELECTIONS = 16
+# The index is calibrated for up to about this many.
+_USUAL_HITS = 128
+_STRANGERS_MISSES = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,17 +188,18 @@ class Snapshot:
         selection: Selection = self._selections(key, make)
         return selection
 
-    def nearest(
-        self, query: Vector, count: int, allowed: Selection, recall: float, *, wary: bool = False
-    ) -> Indices:
-        """Allowed rows among which are the nearest embeddings: all of them, for an exact scan.
-
-        `wary` scans with the caution for filters, which is calibrated on hits that lie far away.
-        """
-        if self.index is None:
+    def nearest(self, query: Vector, count: int, allowed: Selection, recall: float) -> Indices:
+        """Allowed rows among which are the nearest embeddings: all of them, for an exact scan."""
+        if (index := self.index) is None:
             return allowed.rows
-        filtered = wary or allowed is not self.living
-        return self.index.shortlist(query, count, allowed, recall, filtered=filtered)
+        far = allowed is not self.living or count > _USUAL_HITS
+        rows = index.shortlist(query, count, allowed, recall, far=far)
+        if allowed is self.living and len(rows) < allowed.count and not index.fits(query, rows):
+            # The items that calibrate the index say little of a query that is unlike them all.
+            return index.shortlist(
+                query, count, allowed, 1 - (1 - recall) * _STRANGERS_MISSES, far=True
+            )
+        return rows
 
     @cached_property
     def _selections(self) -> Callable[..., Any]:

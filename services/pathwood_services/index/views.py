@@ -133,7 +133,7 @@ class IndexedViews(Views):
     def nearest(self, query: Mapping[str, Vector], count: int, allowed: Selection) -> Indices:
         joined = self._joined({name: each[None] for name, each in query.items()})[0]
         return self.index.shortlist(
-            joined, count, allowed, POOL_RECALL, filtered=allowed is not self.snapshot.living
+            joined, count, allowed, POOL_RECALL, far=allowed is not self.snapshot.living
         )
 
     def _place(self, families: Features, tags: SparseMatrix) -> dict[str, Matrix]:

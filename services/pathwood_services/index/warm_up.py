@@ -6,6 +6,7 @@ import numpy as np
 
 from pathwood_learning.arrays import unit
 from pathwood_services.index.cell_index import CellIndex
+from pathwood_services.index.names import Names
 from pathwood_services.index.selection import Selection
 from pathwood_services.index.vectors import Vectors
 
@@ -17,4 +18,7 @@ def warm_up(folder: Path) -> None:
     vectors.extend(unit(np.random.default_rng(0).normal(size=(_ROWS, 8))))
     index = CellIndex.build(vectors.__getitem__, rows, _ROWS)
     query = index[rows[:1]][0]
-    vectors.products(index.shortlist(query, 1, Selection(_ROWS, rows), 0.9, filtered=False), query)
+    index.fits(query, rows)
+    names = Names.empty().extended(["id"])
+    names.of(names.latest(["id"]))
+    vectors.products(index.shortlist(query, 1, Selection(_ROWS, rows), 0.9, far=False), query)

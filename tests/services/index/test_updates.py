@@ -3,7 +3,7 @@ import pytest
 
 from pathwood import InvalidArgument, LimitExceeded, NotFound, Updated
 from pathwood.v1 import managing_pb2
-from pathwood_services.index import selections
+from pathwood_services.index import sweeps
 from tests.samples import ids_of
 
 
@@ -22,8 +22,8 @@ def shop(client, name):
 @pytest.fixture
 def between_batches(inline, monkeypatch):
     """Cuts work into batches of two, and runs an action just before the second takes the lock."""
-    monkeypatch.setattr(selections, "_BATCH", 2)
-    prepare, actions = selections.Selector._prepare, []
+    monkeypatch.setattr(sweeps, "_BATCH", 2)
+    prepare, actions = sweeps.Selector._prepare, []
 
     def interrupted(self, seen, names, done):
         names = prepare(self, seen, names, done)
@@ -31,7 +31,7 @@ def between_batches(inline, monkeypatch):
             actions.pop()()
         return names
 
-    monkeypatch.setattr(selections.Selector, "_prepare", interrupted)
+    monkeypatch.setattr(sweeps.Selector, "_prepare", interrupted)
     return actions.append
 
 

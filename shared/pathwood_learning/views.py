@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from pathwood_learning.arrays import Indices, Matrix, SparseMatrix, Vector, unit
 from pathwood_learning.cores import in_parallel
@@ -33,6 +34,7 @@ _TAG_WEIGHT = 0.95
 _WHITENING = 0.35
 _SMOOTHING = {MEANING: 0.6, LOOK: 0.5}
 _SMOOTHING_STEPS = 3
+_FALLOFF = 5
 NEIGHBOURS = 12
 _SAMPLE_ROWS = 10_000
 _CHUNK_ROWS = 16_384
@@ -99,8 +101,7 @@ class Basis:
         for name, rows in views.items():
             nearest, _ = nearest_among(rows, among[name], _neighbour_count(len(among[name])))
             if nearest.size:
-                around = sum(among[name][column] for column in nearest.T) / nearest.shape[1]
-                views[name] = blend(name, rows, around)
+                views[name] = blend(rows, among[name][nearest])
         return views
 
     def project(self, families: Mapping[str, Matrix], tags: SparseMatrix) -> dict[str, Matrix]:
@@ -119,9 +120,11 @@ class Basis:
         return np.hstack([*blocks, _TAG_WEIGHT * unit(tags[:, :known] @ self.tag_axes[:known])])
 
 
-def blend(view: str, rows: Matrix, around: Matrix) -> Matrix:
-    """Smooth new rows with the means of their neighbours."""
-    return unit((1 - _SMOOTHING[view]) * rows + _SMOOTHING[view] * around)
+def blend(rows: Matrix, neighbours: Matrix) -> Matrix:
+    """Smooth new rows with their (rows, neighbours, width), the nearer ones weighing more."""
+    distances = (1 - np.vecdot(neighbours, rows[:, None])).clip(0)
+    weights = softmax(-_FALLOFF * distances / (distances.max(axis=1, keepdims=True) + 1e-6), axis=1)
+    return unit(rows + np.einsum("ij,ijk->ik", weights, neighbours))
 
 
 def fit_basis(

@@ -28,6 +28,7 @@ _CELLS_PER_ROOT = 5
 _ROWS_AT_ONCE = 16_384
 # Above this share of the rows, passing over the others costs less than listing those allowed.
 _DENSE_SHARE = 0.4
+_FEW_ROWS = 1200
 _ROUGH_RECALL = 0.9
 _COLUMNS = ("codes", "steps", "cells", "rows", "slots")
 
@@ -171,7 +172,7 @@ class CellIndex:
         return index
 
     def neighbourhoods(self, queries: Matrix, count: int, allowed: Mask) -> Matrix:
-        """The mean of each query's nearest rows, found roughly."""
+        """Each query's nearest rows, found roughly, as (queries, count, width)."""
         held, caution = self.held, self.calibration.caution(_ROUGH_RECALL, count, far=False)
         arguments = (
             tuple(self.coarse),
@@ -179,11 +180,12 @@ class CellIndex:
             tuple(map(tuple, self.lists)),
         )
 
-        def around(query: Vector) -> Vector:
-            rows = probing.probe(query, count, caution, *arguments, allowed)
-            return np.asarray(self[rows].mean(axis=0)) if len(rows) else query
-
-        return np.array([around(query) for query in queries])
+        # A shortlist may be a little longer, or shorter where nearly all rows are dead.
+        found = (probing.probe(query, count, caution, *arguments, allowed) for query in queries)
+        rows = np.concatenate(
+            [np.resize(each if len(each) else held["rows"][0], count) for each in found]
+        )
+        return self[rows].reshape(len(queries), count, -1)
 
     def shortlist(
         self, query: Vector, count: int, allowed: Selection, recall: float, *, far: bool
@@ -192,9 +194,13 @@ class CellIndex:
 
         Hits that lie `far` from the query, as a filter's may, need more caution.
         """
-        if recall >= 1 or allowed.count <= 2 * count:
+        if recall >= 1 or allowed.count <= count:
             return allowed.rows
         held = self.held
+        if allowed.count <= max(_FEW_ROWS, 2 * count):
+            members = held["codes"], held["steps"], held["cells"], held["slots"]
+            scanned: Indices = probing.scan(query, count, allowed.rows, self.coarse[:2], members)
+            return scanned
         lists, mask = allowed.derived.get(self.key) or self._narrow(allowed)
         rows: Indices = probing.probe(
             query,

@@ -154,7 +154,7 @@ def probe(
                 for at in range(offsets[cell], offsets[cell + 1]):
                     slot = np.uint32(slots[np.uint32(at)])
                     score = base + steps[slot] * unit * _dot(codes, slot, whole)
-                    error = np.float32(_ERROR_IN_STEPS) * steps[slot] * length + unit
+                    error = _error(steps[slot], length, unit)
                     if score + error >= floor and allowed[row_of_slot[slot]]:
                         rows.append(np.intp(row_of_slot[slot]))
                         hopes.append(score + error)
@@ -164,12 +164,48 @@ def probe(
     return found
 
 
-@njit  # type: ignore[untyped-decorator]
+@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+def scan(
+    query: Vector,
+    count: int,
+    rows: Indices,
+    centroids: tuple[Codes, Vector],
+    members: tuple[Codes, Vector, Slots, Slots],
+) -> Indices:
+    """Like `probe`, for so few rows that choosing cells would cost more than scoring them all."""
+    (centroid_codes, centroid_steps), (codes, steps, cells, slots) = centroids, members
+    (whole, unit), length = _whole_numbers(query), np.sqrt((query * query).sum())
+    best, hopes = np.full(count, -np.inf, np.float32), np.empty(len(rows), np.float32)
+    for at, row in enumerate(rows):
+        slot = slots[row]
+        base = centroid_steps[cells[slot]] * unit * _dot(centroid_codes, cells[slot], whole)
+        hopes[at] = base + steps[slot] * unit * _dot(codes, slot, whole)
+    for at, row in enumerate(rows):
+        error = _error(steps[slots[row]], length, unit)
+        _admit(best, hopes[at] - error)
+        hopes[at] += error
+    found: Indices = rows[hopes >= best[0]]
+    return found
+
+
+@njit(inline="always")  # type: ignore[untyped-decorator]
+def _error(step: np.float32, length: np.float32, unit: np.float32) -> np.float32:
+    return np.float32(_ERROR_IN_STEPS) * step * length + unit
+
+
+@njit(fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def _whole_numbers(query: Vector) -> tuple[NDArray[np.int16], np.float32]:
     """As fine as the 32-bit sums of its products with codes allow, and what 1 stands for."""
-    magnitudes = np.abs(query)
-    unit = np.float32(max(magnitudes.max() / 32767, magnitudes.sum() * 128 / 2**31, 1e-30))
-    return np.rint(query / unit).astype(np.int16), unit
+    largest, total = np.float32(1e-25), np.float32(0)
+    for value in query:
+        largest, total = max(largest, abs(value)), total + abs(value)
+    unit, whole = (
+        np.float32(max(largest / 32767, total * 128 / 2**31)),
+        np.empty(len(query), np.int16),
+    )
+    for column, value in enumerate(query):
+        whole[column] = np.int32(np.rint(value / unit))
+    return whole, unit
 
 
 @njit(fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]

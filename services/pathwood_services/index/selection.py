@@ -20,8 +20,8 @@ class Selection:
     def of_rows(cls, length: int, rows: NDArray[Any]) -> "Selection":
         """From rows in any order, with repeats, and perhaps from a later snapshot."""
         rows = rows[rows < length]
-        if len(rows) < length // 200:
-            return cls(length, np.unique(rows).astype(np.intp))
+        if len(rows) < length // 100:
+            return cls(length, _distinct(np.sort(rows)))
         mask = np.zeros(length, bool)
         mask[rows] = True
         return cls(length, mask)
@@ -61,3 +61,10 @@ class Selection:
         if self.listed and other.listed:
             return Selection.of_rows(self.length, np.concatenate([self._chosen, other._chosen]))
         return Selection(self.length, self.mask | other.mask)
+
+
+def _distinct(ordered: NDArray[Any]) -> Indices:
+    """`np.unique` takes several times as long."""
+    first = np.ones(len(ordered), bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[first].astype(np.intp, copy=False)

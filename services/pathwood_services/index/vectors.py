@@ -14,6 +14,7 @@ from pathwood_learning.arrays import Indices, Matrix, Vector
 from pathwood_services.index.columns import Growing
 
 _BLOCK_BYTES = 16 << 20
+_CACHED_ROWS = 128
 _pread = types.ExternalFunction(
     "pread", types.intp(types.intc, types.uintp, types.uintp, types.int64)
 )
@@ -41,10 +42,10 @@ class Vectors:
         """`self[rows] @ query`, summed the same way for each row, so that equal rows tie."""
         if isinstance(store := self._store, Growing):
             return inner_products(store.rows, rows, query)
-        if len(rows) <= (step := self._block_rows):
-            return inner_products(self[rows], np.arange(len(rows)), query)
-        parts = (rows[start : start + step] for start in range(0, len(rows), step))
-        return np.concatenate([self.products(part, query) for part in parts])
+        products: Vector = _read_products(
+            store.fileno(), rows, query.astype(np.float32, copy=False)
+        )
+        return products
 
     def extend(self, rows: Matrix) -> None:
         if isinstance(store := self._store, Growing):
@@ -108,3 +109,14 @@ def _read_rows(descriptor: int, rows: Indices, taken: Matrix) -> None:
             if _pread(np.intc(descriptor), address, np.uintp(wanted), rows[start] * size) != wanted:
                 raise OSError("could not read the index's vectors")
             start = stop
+
+
+@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+def _read_products(descriptor: int, rows: Indices, query: Vector) -> Vector:
+    products = np.empty(len(rows), np.float32)
+    taken = np.empty((min(len(rows), _CACHED_ROWS), len(query)), np.float32)
+    for start in range(0, len(rows), _CACHED_ROWS):
+        some = rows[start : start + _CACHED_ROWS]
+        _read_rows(descriptor, some, taken)
+        products[start : start + len(some)] = _products(taken, np.arange(len(some)), query.copy())
+    return products

@@ -142,7 +142,7 @@ class IndexedViews(Views):
             around = self.index.neighbourhoods(
                 self._joined({name: rows}), NEIGHBOURS, self.snapshot.alive
             )
-            views[name] = blend(name, rows, around[:, self._parts[name]])
+            views[name] = blend(rows, around[..., self._parts[name]])
         return views
 
     def _extended(self, placed: Features) -> Self:

@@ -8,9 +8,9 @@ from pathwood_learning.arrays import unit
 from pathwood_services.index.cell_index import CellIndex
 from pathwood_services.index.names import Names
 from pathwood_services.index.selection import Selection
-from pathwood_services.index.vectors import Vectors
+from pathwood_services.index.vectors import Vectors, inner_products
 
-_ROWS = 200
+_ROWS = 1300
 
 
 def warm_up(folder: Path) -> None:
@@ -18,7 +18,8 @@ def warm_up(folder: Path) -> None:
     vectors.extend(unit(np.random.default_rng(0).normal(size=(_ROWS, 8))))
     index = CellIndex.build(vectors.__getitem__, rows, _ROWS)
     query = index[rows[:1]][0]
-    index.fits(query, rows)
+    index.fits(query, index.shortlist(query, 1, Selection(_ROWS, rows[:9]), 0.9, far=True))
+    inner_products(index[rows], rows, query)
     names = Names.empty().extended(["id"])
     names.of(names.latest(["id"]))
     vectors.products(index.shortlist(query, 1, Selection(_ROWS, rows), 0.9, far=False), query)

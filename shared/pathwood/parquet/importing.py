@@ -68,11 +68,11 @@ def _import_archive(connection: Connection, name: str, source: Source, header: H
     settings = header.settings
     new = index_pb2.CreateCollectionRequest(
         collection=name,
-        dimensions=header.dimensions,
+        # With dimensions, a collection would keep none of its encoder's other families.
+        dimensions=header.dimensions if len(settings.families) <= 1 else None,
         keep=index_pb2.KEEP_ORIGINAL if settings.keeps_originals else index_pb2.KEEP_PREVIEW,
+        encoder=settings.encoder,
     )
-    if settings.encoder:
-        new.encoder = settings.encoder
     target = _open(connection, new)
     writer, total = QueryWriter(connection, target), Upserted()
 

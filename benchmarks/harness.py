@@ -102,9 +102,9 @@ def serving(work: Path, *services: str, **addresses: str) -> Iterator[Server]:
 def fresh_server() -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as work, serving(Path(work)) as server:
         # The worker's start would take a core from whatever is timed first.
-        [worker] = psutil.Process(server.pid).children()
-        while worker.cpu_percent(1) > 10:
-            pass
+        children = psutil.Process(server.pid).children
+        while not children() or children()[0].cpu_percent(1) > 10:
+            time.sleep(0.1)
         yield server
 
 

@@ -23,7 +23,7 @@ _DEVIATIONS = 2.326
 _NOISE_PROMINENCE = 9
 _NOISE_CONTRAST = 4.5
 # A frame's own statistics stand if they put 0 and 1 this near to where the comparison does.
-_AGREEMENT = 0.2
+_AGREEMENT = 0.4
 # Of the gain, without normalisation. From 8 bits to 12 is 16.
 _PLAUSIBLE_GAINS = (1 / 8, 4)
 _FURTHEST = 100

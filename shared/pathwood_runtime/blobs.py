@@ -18,6 +18,7 @@ from obstore.exceptions import GenericError
 from obstore.store import LocalStore
 
 from pathwood.errors import InvalidArgument, ResourceExhausted, quote
+from pathwood_runtime.scratch import DISK_FULL
 
 
 class BlobKind(StrEnum):
@@ -70,7 +71,7 @@ class Blobs:
                 self._store.put(key, data, use_multipart=None if isinstance(data, Path) else False)
         except GenericError as error:
             if f"os error {errno.ENOSPC}" in str(error):
-                raise ResourceExhausted("the server's disk is full; free some space") from error
+                raise ResourceExhausted(DISK_FULL) from error
             raise
         # obstore leaves files in the page cache. New folders need syncing as much as new files.
         written = {Path(key) for key in blobs}

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pathwood.errors import ResourceExhausted
 
+DISK_FULL = "the server's disk is full; free some space"
 _ABANDONED_SECONDS = 24 * 3600
 
 
@@ -25,7 +26,7 @@ class Scratch:
                 yield Path(name)
         except OSError as error:
             if error.errno == errno.ENOSPC:
-                raise ResourceExhausted("the server's disk is full; free some space") from error
+                raise ResourceExhausted(DISK_FULL) from error
             raise
 
     def sweep(self) -> None:

@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
+FOLDER = "snapshots"
 FORMAT = 1
 
 

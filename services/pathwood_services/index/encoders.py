@@ -27,21 +27,19 @@ from pathwood_runtime.database import NOW
 from pathwood_runtime.encoders import ENCODER_NAMES
 from pathwood_runtime.encoders.recipe import Recipe
 from pathwood_runtime.runtime import Runtime
+from pathwood_runtime.uploads import store_upload
 
 
 def receive_file(
     runtime: Runtime, requests: Iterator[pb.UploadEncoderFileRequest]
 ) -> types_pb2.UploadRange:
-    name, size = uuid.uuid4().hex, 0
-    with runtime.scratch.folder() as folder:
-        with (folder / name).open("wb") as file:
-            for number, request in enumerate(requests):
-                if not number:
-                    _check_name(request.encoder)
-                size += file.write(request.data)
-                runtime.settings.enforce("max_encoder_bytes", size, "bytes")
-        runtime.blobs.put({encoder_file_key(name): folder / name})
-    return types_pb2.UploadRange(upload=name, size=size)
+    def pieces() -> Iterator[bytes]:
+        for number, request in enumerate(requests):
+            if not number:
+                _check_name(request.encoder)
+            yield request.data
+
+    return store_upload(runtime, pieces(), encoder_file_key, "max_encoder_bytes")
 
 
 def add(runtime: Runtime, request: pb.AddEncoderRequest) -> pb.Encoder:

@@ -23,7 +23,7 @@ _ALWAYS_REFIT_ROWS = 500
 class Replica:
     def __init__(self, runtime: Runtime, collection_id: int, *, from_archive: bool = True) -> None:
         self._runtime, self._id, self._from_archive = runtime, collection_id, from_archive
-        self.archive_path = runtime.settings.data_dir / "snapshots" / f"{collection_id}.zip"
+        self.archive_path = runtime.settings.data_dir / archive.FOLDER / f"{collection_id}.zip"
         self._lock, self._views_lock = threading.Lock(), threading.Lock()
         self._unacknowledged: set[int] = set()
         self.snapshot: Snapshot | None = None

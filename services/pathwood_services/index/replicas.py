@@ -14,6 +14,7 @@ from pathwood_runtime.catalog.collections import (
 )
 from pathwood_runtime.database import Reply
 from pathwood_runtime.runtime import Runtime
+from pathwood_services.index import archive
 from pathwood_services.index.replica import Replica
 from pathwood_services.index.upkeep import Upkeep
 
@@ -57,7 +58,7 @@ class Replicas:
                 upkeep.tick(versions[collection_id])
 
     def forget_deleted(self) -> None:
-        files = list((self._runtime.settings.data_dir / "snapshots").glob("*.zip"))
+        files = list((self._runtime.settings.data_dir / archive.FOLDER).glob("*.zip"))
         with self._lock, self._runtime.catalog.read() as connection:
             existing = existing_ids(connection)
             self._held = {key: each for key, each in self._held.items() if key in existing}

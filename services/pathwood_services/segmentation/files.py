@@ -1,14 +1,13 @@
 """From the files in a request to arrays on disk."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from pathwood import rules
 from pathwood.errors import InvalidArgument, NotFound, quote
 from pathwood.v1 import segmentation_pb2 as pb
-from pathwood.v1 import types_pb2
 from pathwood_runtime.blobs import segmenter_owner, upload_key
 from pathwood_runtime.imaging.disk_array import DiskArray, slabs_in_order
 from pathwood_runtime.imaging.reading import Raster, read_image, read_labels
@@ -74,14 +73,3 @@ class Files:
 def request_files(runtime: Runtime, owner: str) -> Iterator[Files]:
     with runtime.scratch.folder() as folder:
         yield Files(runtime, owner, folder)
-
-
-def store_upload(runtime: Runtime, owner: str, pieces: Iterable[bytes]) -> types_pb2.UploadRange:
-    name, size = uuid.uuid4().hex, 0
-    with runtime.scratch.folder() as folder:
-        with (folder / name).open("wb") as file:
-            for piece in pieces:
-                size += file.write(piece)
-                runtime.settings.enforce("max_segment_bytes", size, "bytes")
-        runtime.blobs.put({upload_key(owner, name): folder / name})
-    return types_pb2.UploadRange(upload=name, size=size)

@@ -12,11 +12,13 @@ from pathwood import wire
 from pathwood.v1 import jobs_pb2, types_pb2
 from pathwood.v1 import segmentation_pb2 as pb
 from pathwood_runtime import paging
+from pathwood_runtime.blobs import upload_key
 from pathwood_runtime.catalog import schema
 from pathwood_runtime.catalog.segmenters import Canvas, Segmenter, find_canvas, find_segmenter
 from pathwood_runtime.imaging.geometry import Geometry
 from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.servicer import HOURLY, Chore, Servicer
+from pathwood_runtime.uploads import store_upload
 from pathwood_services.segmentation import (
     assessment,
     batches,
@@ -26,7 +28,7 @@ from pathwood_services.segmentation import (
     store,
 )
 from pathwood_services.segmentation.brushes import read_region, read_stroke
-from pathwood_services.segmentation.files import UNOWNED, request_files, store_upload
+from pathwood_services.segmentation.files import UNOWNED, request_files
 from pathwood_services.segmentation.model import Model
 from pathwood_services.segmentation.painting import Stroke
 from pathwood_services.segmentation.prediction import Prediction
@@ -81,7 +83,9 @@ class SegmentationServicer(Servicer):
         first = next(requests, pb.UploadFileRequest())
         owner = self._segmenter(first.segmenter).owner if first.segmenter else UNOWNED
         pieces = (request.data for request in itertools.chain([first], requests))
-        return store_upload(self.runtime, owner, pieces)
+        return store_upload(
+            self.runtime, pieces, lambda name: upload_key(owner, name), "max_segment_bytes"
+        )
 
     def add_image(self, request: pb.AddImageRequest) -> pb.Canvas:
         segmenter = self._segmenter(request.segmenter)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pathwood.errors import ResourceExhausted
+from pathwood_runtime.scratch import DISK_FULL
 
 SLAB_BYTES = 32 << 20
 
@@ -79,7 +80,7 @@ def whole_or_absent(path: Path) -> Iterator[None]:
     except BaseException as error:
         path.unlink(missing_ok=True)
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise ResourceExhausted("the server's disk is full; free some space") from error
+            raise ResourceExhausted(DISK_FULL) from error
         raise
 
 

@@ -1,0 +1,58 @@
+/** A short message at the foot of the page. Each takes the place of the last. */
+
+import "./toasts.css";
+import { signal } from "@preact/signals";
+import { CircleAlert, CircleCheck, X } from "lucide-preact";
+import { useEffect } from "preact/hooks";
+import { Button, IconButton } from "./Button";
+
+interface Toast {
+  message: string;
+  failed?: boolean;
+  action?: { label: string; run: () => void };
+}
+
+const SHOWN_MS = 8000;
+const shown = signal<Toast | undefined>(undefined);
+
+export function toast(message: string, action?: Toast["action"]) {
+  shown.value = { message, action };
+}
+
+export function toastError(error: unknown) {
+  shown.value = { message: error instanceof Error ? error.message : String(error), failed: true };
+}
+
+function dismiss() {
+  shown.value = undefined;
+}
+
+export function Toasts() {
+  const now = shown.value;
+  useEffect(() => {
+    if (!now || now.failed) return;
+    const timer = setTimeout(dismiss, SHOWN_MS);
+    return () => clearTimeout(timer);
+  }, [now]);
+  return (
+    <div role="status">
+      {now && (
+        <div class={`toast row ${now.failed ? "failed" : ""}`}>
+          {now.failed ? <CircleAlert size={18} /> : <CircleCheck size={18} />}
+          <p class="grow">{now.message}</p>
+          {now.action && (
+            <Button
+              onClick={() => {
+                dismiss();
+                now.action?.run();
+              }}
+            >
+              {now.action.label}
+            </Button>
+          )}
+          <IconButton icon={X} label="Dismiss" onClick={dismiss} />
+        </div>
+      )}
+    </div>
+  );
+}

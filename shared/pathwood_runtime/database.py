@@ -109,13 +109,13 @@ def listed(parameter: str) -> sa.Select[Any]:
 
 
 class Lookup:
-    """A query that nearly every call makes, run straight on the driver for a fifth of the cost.
+    """A statement on a hot path, run straight on the driver for a fifth of the cost.
 
     Values come back as SQLite has them: booleans as numbers, and JSON as text.
     """
 
-    def __init__(self, query: sa.Select[*tuple[Any, ...]]) -> None:
-        compiled = query.compile(dialect=sqlite.dialect(paramstyle="named"))
+    def __init__(self, statement: sa.ClauseElement) -> None:
+        compiled = statement.compile(dialect=sqlite.dialect(paramstyle="named"))
         self._sql, self._fixed = str(compiled), dict(compiled.params or {})
 
     def rows(self, connection: sa.Connection, **values: object) -> list[Any]:
@@ -137,8 +137,10 @@ class Database:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._path = path
         self._replies = replies
-        self._reply_by_id = replies.select().where(replies.c.request_id == sa.bindparam("id"))
-        self._new_reply = replies.insert().values(created_at=NOW)
+        stored = sa.select(replies.c.fingerprint, replies.c.reply)
+        self._reply_by_id = Lookup(stored.where(replies.c.request_id == sa.bindparam("id")))
+        given = {name: sa.bindparam(name) for name in ("request_id", "fingerprint", "reply")}
+        self._new_reply = Lookup(replies.insert().values(created_at=NOW, **given))
         self._engine = _open(path, _PRAGMAS, kept=8)
         # One connection does all writing, since a write through another would empty its cache.
         self._writing_engine = _open(path, (*_PRAGMAS, *_WRITER_PRAGMAS), kept=1)
@@ -164,11 +166,11 @@ class Database:
         actions: list[Callable[[], None]] = []
         try:
             with self._writer, self._writing_engine.begin() as connection:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                _driver(connection).execute("BEGIN IMMEDIATE")
                 connection.info["after_commit"] = actions
                 yield connection
-        except sa.exc.OperationalError as error:
-            code = getattr(error.orig, "sqlite_errorcode", None)
+        except (sa.exc.OperationalError, sqlite3.OperationalError) as error:
+            code = getattr(getattr(error, "orig", error), "sqlite_errorcode", None)
             if code == sqlite3.SQLITE_BUSY:
                 raise Unavailable(
                     "another write has held the database for a minute; try again"
@@ -191,13 +193,11 @@ class Database:
                 return earlier
             reply = mutate(connection)
             if request.request_id:
-                connection.execute(
-                    self._new_reply,
-                    {
-                        "request_id": request.request_id,
-                        "fingerprint": fingerprint,
-                        "reply": reply.SerializeToString(),
-                    },
+                self._new_reply.rows(
+                    connection,
+                    request_id=request.request_id,
+                    fingerprint=fingerprint,
+                    reply=reply.SerializeToString(),
                 )
             return reply
 
@@ -205,15 +205,15 @@ class Database:
         self, connection: sa.Connection, request: Any, reply_type: type[Reply]
     ) -> Reply | None:
         """The reply that this request's id already got, if it is a repeat."""
-        row = connection.execute(self._reply_by_id, {"id": request.request_id}).first()
-        if row is None:
+        if not (rows := self._reply_by_id.rows(connection, id=request.request_id)):
             return None
-        if row.fingerprint != _fingerprint(request):
+        [(fingerprint, reply)] = rows
+        if fingerprint != _fingerprint(request):
             raise InvalidArgument(
                 f"request id {quote(request.request_id)} was used for a different request; "
                 "make a new one"
             )
-        return reply_type.FromString(row.reply)
+        return reply_type.FromString(reply)
 
     def forget_old_replies(self) -> None:
         with self.write() as connection:

@@ -103,7 +103,7 @@ def unpack_pool(stream: Iterable[index_pb2.PoolPiece]) -> NamedPool:
     )
     return NamedPool(
         pool,
-        summary.candidates[:],
+        summary.candidates,
         summary.tags[:],
         summary.relevant[:],
         summary.skipped_items[:],

@@ -32,7 +32,7 @@ def rank(pool: Pool, asking: Asking) -> Ranking:
     rows = pool.mixed_views()
     marks, candidates = rows[pool.marks], rows[pool.candidates]
     covariance = kernel(marks @ marks.T)
-    covariance[np.diag_indices(len(marks))] = 1 + mark_noise(pool.grades)
+    np.fill_diagonal(covariance, 1 + mark_noise(pool.grades))
     factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
     to_marks = kernel(candidates @ marks.T)
     targets = _targets(marks, pool.grades)
@@ -45,7 +45,8 @@ def rank(pool: Pool, asking: Asking) -> Ranking:
     def posterior(chosen: Indices) -> Matrix:
         own = candidates[chosen]
         known = linalg.solve_triangular(factor, to_marks[chosen].T, lower=True, check_finite=False)
-        remaining: Matrix = kernel(own @ own.T) - known.T @ known
+        remaining = kernel(own @ own.T)
+        remaining -= known.T @ known
         return remaining
 
     # A keyword speaks for most of its carriers but settles none, so their doubt is left as it was.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import blas
+from numba import njit
 
 from pathwood_learning.arrays import Indices, Matrix, Vector
 from pathwood_learning.kernel import NOISE
@@ -11,6 +11,7 @@ from pathwood_learning.pool import Pool
 
 _SHORTLIST = 224
 _OWN_ANSWER = 3.0
+_LEAST_VARIANCE = 1e-6
 # A yes teaches more than a no, so the odds are raised to bring unlikelier items into doubt.
 _OPTIMISM = 1.5
 
@@ -26,24 +27,8 @@ def choose_items(chances: Vector, posterior: Callable[[Indices], Matrix], count:
     doubts = 4 * hopes * (1 - hopes)
     by_doubt = np.argsort(-doubts, kind="stable")
     shortlist = by_doubt[:_SHORTLIST]
-    doubts = doubts[shortlist]
     covariance = np.ascontiguousarray(posterior(shortlist), np.float32)
-    picks: list[np.intp] = []
-    squares = np.empty_like(covariance)
-    for _ in range(min(count, len(shortlist))):
-        variances = np.maximum(covariance.diagonal(), 1e-6)
-        spreads = variances + NOISE
-        worth = (
-            np.square(covariance, out=squares) @ doubts**2 / spreads
-            + _OWN_ANSWER * doubts * spreads
-        )
-        worth[picks] = -np.inf
-        pick = worth.argmax()
-        picks.append(pick)
-        shared = covariance[pick].copy()
-        doubts *= np.maximum(1 - shared**2 / (variances * variances[pick]), 0)
-        # In place: the matrix is symmetric, so its transpose is the layout that BLAS wants.
-        blas.sger(-1 / spreads[pick], shared, shared, a=covariance.T, overwrite_a=True)
+    picks = _pick(covariance, doubts[shortlist].astype(np.float32), min(count, len(shortlist)))
     return np.concatenate([shortlist[picks], by_doubt[_SHORTLIST:count]])
 
 
@@ -57,3 +42,31 @@ def choose_tags(chances: Vector, pool: Pool, count: int) -> Indices:
     promise = relevant / (pool.tag_counts + 2)
     open_tags = np.flatnonzero((pool.tag_grades == 0) & (promise > 0))
     return open_tags[np.argsort(-promise[open_tags], kind="stable")[:count]]
+
+
+@njit(
+    "intp[::1](float32[:, ::1], float32[::1], intp)", cache=True, fastmath={"reassoc", "contract"}
+)  # type: ignore[untyped-decorator]
+def _pick(covariance: Matrix, doubts: Vector, count: int) -> Indices:
+    """Each pass over the matrix takes in the last pick's answer, and weighs the next pick."""
+    picks, taken = np.zeros(count, np.intp), np.zeros(len(doubts), np.bool_)
+    shared, spread = np.zeros_like(doubts), np.float32(1)
+    for turn in range(count):
+        weights, best = doubts * doubts, -np.inf
+        for row in range(len(doubts)):
+            removed, pull = np.float32(0), shared[row] / spread
+            for column in range(len(doubts)):
+                covariance[row, column] -= pull * shared[column]
+                removed += covariance[row, column] ** 2 * weights[column]
+            own = max(covariance[row, row], _LEAST_VARIANCE) + NOISE
+            worth = removed / own + _OWN_ANSWER * doubts[row] * own
+            if worth > best and not taken[row]:
+                picks[turn], best = row, worth
+        pick = picks[turn]
+        shared, taken[pick] = covariance[pick].copy(), True
+        variance = max(shared[pick], _LEAST_VARIANCE)
+        spread = np.float32(variance + NOISE)
+        for row in range(len(doubts)):
+            explained = shared[row] ** 2 / (max(covariance[row, row], _LEAST_VARIANCE) * variance)
+            doubts[row] *= max(1 - explained, 0)
+    return picks

@@ -21,7 +21,7 @@ class Chooser:
         self._words, self._liked = evidence.words, evidence.liked_tags
         self._matches = [words.match(views.snapshot) for words in evidence.words]
         self._family = next((name for name in query if name in views.snapshot.families), None)
-        self.marked = np.array(evidence.rows, np.intp)
+        self.marked = evidence.marked_rows
 
     def choose(
         self, query: types_pb2.Query, allowed: Selection, count: int, shown: Mapping[str, Matrix]

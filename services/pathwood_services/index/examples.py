@@ -1,14 +1,16 @@
 """A query's examples, resolved to rows, features or words."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
 from pathwood import rules, wire
 from pathwood.errors import InvalidArgument, quote
 from pathwood.v1 import types_pb2
-from pathwood_learning.arrays import Matrix, Vector, unit
+from pathwood_learning.arrays import Indices, Matrix, Vector, unit
 from pathwood_runtime.catalog.items import missing_item, read_item
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.pictures import Part, Pictures
@@ -21,26 +23,36 @@ class Point:
     """Something with features: a stored row, or else the families of something from outside."""
 
     row: int | None = None
-    families: Mapping[str, Vector] | None = None
+    families: Mapping[str, Vector] = field(default_factory=dict)
 
 
-def families_of(
-    points: Sequence[Point], snapshot: Snapshot, names: Iterable[str]
-) -> dict[str, Matrix]:
-    """A unit row for each point in each family, and a zero row where it lacks one."""
-    stored = [at for at, point in enumerate(points) if point.row is not None]
-    rows = np.array([point.row for point in points if point.row is not None], np.intp)
-    families = {}
-    for name in names:
-        matrix = families[name] = np.zeros(
-            (len(points), snapshot.collection.layout[name]), np.float32
-        )
-        if stored:
-            matrix[stored] = snapshot.families[name][rows]
-        for at, point in enumerate(points):
-            if point.families and name in point.families:
-                matrix[at] = unit(point.families[name])
-    return families
+@dataclass(frozen=True)
+class Points:
+    rows: Indices
+    """A stored row, or else the complement of a position in `outside`, which is negative."""
+    outside: Sequence[Mapping[str, Vector]]
+
+    @classmethod
+    def of(cls, points: Sequence[Point]) -> Self:
+        positions = itertools.count()
+        rows = [~next(positions) if each.row is None else each.row for each in points]
+        return cls(np.array(rows, np.intp), [each.families for each in points if each.row is None])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def family(self, snapshot: Snapshot, name: str) -> Matrix:
+        """A unit row for each point, or a zero row where it lacks this family."""
+        stored = self.rows >= 0
+        matrix = np.zeros((len(self), snapshot.collection.layout[name]), np.float32)
+        matrix[stored] = snapshot.families[name][self.rows[stored]]
+        for at in np.flatnonzero(~stored).tolist():
+            if name in (families := self.outside[~self.rows[at]]):
+                matrix[at] = unit(families[name])
+        return matrix
+
+    def families(self, snapshot: Snapshot, names: Iterable[str]) -> dict[str, Matrix]:
+        return {name: self.family(snapshot, name) for name in names}
 
 
 class Examples:
@@ -83,7 +95,7 @@ class Examples:
     def _families(self, resolved: Point | Words) -> dict[str, Vector]:
         snapshot = self._snapshot
         if isinstance(resolved, Point):
-            families = families_of([resolved], snapshot, snapshot.families)
+            families = Points.of([resolved]).families(snapshot, snapshot.families)
             return {name: rows[0] for name, rows in families.items()}
         if not resolved.tags:
             return {}

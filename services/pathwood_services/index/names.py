@@ -100,10 +100,13 @@ def _merged(few: Keys, many: Keys) -> Keys:
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
 def _gather(text: Text, starts: NDArray[np.int64], rows: Indices) -> Text:
-    gathered, at = np.empty((starts[rows + 1] - starts[rows]).sum(), np.uint8), 0
-    for row in rows:
-        for place in range(starts[row], starts[row + 1]):
-            gathered[at], at = text[place], at + 1
+    begins, ends = starts[rows], starts[rows + 1]
+    gathered, places = np.empty((ends - begins).sum(), np.uint8), np.cumsum(ends - begins)
+    # A loop with no branches waits for many rows' memory at once.
+    gathered[places - 1] = text[ends - 1]
+    for row in range(len(rows)):
+        for place in range(begins[row], ends[row] - 1):
+            gathered[places[row] - ends[row] + place] = text[place]
     return gathered
 
 
@@ -116,14 +119,25 @@ def _latest(
     lengths: Indices,
     crcs: Keys,
 ) -> Indices:
-    found, start = np.full(len(crcs), -1), 0
-    for at, length in enumerate(lengths):
-        name, start = sought[start : start + length], start + length
-        for some in keys:
-            place = np.searchsorted(some, crcs[at] << _ROW_BITS | _ROW) - 1
+    found, ends = np.full(len(crcs), -1), np.cumsum(lengths)
+    for some in keys:
+        for at, place in enumerate(_last_up_to(some, crcs << _ROW_BITS | _ROW)):
             # This goes round again only where two ids share a hash.
             while found[at] < 0 <= place and some[place] >> _ROW_BITS == crcs[at]:
                 row, place = np.intp(some[place] & _ROW), place - 1
+                name = sought[ends[at] - lengths[at] : ends[at]]
                 if np.array_equal(text[starts[row] : starts[row + 1] - 1], name):
                     found[at] = row
     return found
+
+
+@njit  # type: ignore[untyped-decorator]
+def _last_up_to(keys: Keys, bounds: Keys) -> Indices:
+    """Binary searches in step, so that they wait for memory together. -1 where there is none."""
+    places, span = np.full(len(bounds), -1), len(keys) + 1
+    while span > 1:
+        half = span // 2
+        for at in range(len(bounds)):
+            places[at] += half * (keys[places[at] + half] <= bounds[at])
+        span -= half
+    return places

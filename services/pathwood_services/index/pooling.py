@@ -1,6 +1,6 @@
 """Gathering the rows of a round's pool."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +15,9 @@ from pathwood_runtime.pools import NamedPool
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.candidates import Chooser
 from pathwood_services.index.choice import allowed_rows, without
+from pathwood_services.index.copies import FINGERPRINT
 from pathwood_services.index.evidence import Evidence, gather_evidence
-from pathwood_services.index.examples import families_of
+from pathwood_services.index.examples import Points
 from pathwood_services.index.views import Views, affinity
 from pathwood_services.index.words import Words
 
@@ -26,7 +27,7 @@ _MAX_CANDIDATES_PER_RESULT = 4
 
 @dataclass(frozen=True)
 class _Marks:
-    """A pool's mark rows. `rows` is -1 for those that are not stored items."""
+    """A pool's mark rows. `rows` is negative for those that are not stored items."""
 
     features: Mapping[str, Matrix]
     rows: Indices
@@ -46,7 +47,13 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
         )
     allowed = allowed_rows(runtime, snapshot, request.query)
     evidence = gather_evidence(runtime, snapshot, request)
-    marks = _gather_marks(views, evidence)
+    wanted = [
+        name
+        for asked_for in request.features
+        for name in (views.basis.widths if asked_for == "views" else [asked_for])
+    ]
+    compared = FINGERPRINT if request.query.HasField("collapse_at") else ()
+    marks = _gather_marks(views, evidence, {request.choose_by, *wanted, *compared})
     if request.choose_by:
         weights: Mapping[str, float] = {request.choose_by: 1.0}
     else:
@@ -57,7 +64,7 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
     stored, chooser = marks.rows >= 0, Chooser(views, query, evidence)
     relevant = marks.rows[stored & (marks.grades > 0)]
     relevant = relevant[allowed.mask[relevant]]
-    shown = {name: own[: len(evidence.judged)] for name, own in marks.features.items()}
+    shown = {name: own[: len(evidence.points)] for name, own in marks.features.items()}
     candidates = chooser.choose(request.query, allowed, request.candidates, shown)
     if request.appended:
         appended = snapshot.rows_of(list(dict.fromkeys(request.appended)))
@@ -70,11 +77,6 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
         else candidates
     )
 
-    wanted = [
-        name
-        for asked_for in request.features
-        for name in (views.basis.widths if asked_for == "views" else [asked_for])
-    ]
     tags, columns = _gather_tags(views, np.concatenate([marks.rows, others]), evidence)
     names = [name for name in dict.fromkeys([*weights, *wanted]) if name in known]
     features = {
@@ -111,20 +113,21 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
     )
 
 
-def _gather_marks(views: Views, evidence: Evidence) -> _Marks:
-    """The judged points, then one example for each run of words."""
-    snapshot, judged = views.snapshot, evidence.judged
-    rows = np.array([-1 if each.point.row is None else each.point.row for each in judged], np.intp)
-    features = families_of([each.point for each in judged], snapshot, snapshot.families)
-    stored, own = rows >= 0, views.take(rows[rows >= 0])
+def _gather_marks(views: Views, evidence: Evidence, wanted: Set[str]) -> _Marks:
+    """The judged points, then one example for each run of words: all views, and some families."""
+    snapshot, judged = views.snapshot, evidence.points
+    features = judged.families(snapshot, snapshot.families.keys() & wanted)
+    stored = judged.rows >= 0
+    own = views.take(judged.rows[stored])
     if not stored.all():
-        placed = views.place({name: family[~stored] for name, family in features.items()})
+        outside = Points(judged.rows[~stored], judged.outside)
+        placed = views.place(outside.families(snapshot, snapshot.families))
         order = np.argsort(np.argsort(~stored, kind="stable"))
         own = {name: np.concatenate([own[name], placed[name]])[order] for name in placed}
     features |= own
 
     spoken = evidence.words
-    if evidence.liked_tags and not spoken and not any(each.grade > 0 for each in judged):
+    if evidence.liked_tags and not spoken and not (evidence.grades > 0).any():
         spoken = [Words(tags=evidence.liked_tags)]
     if not judged and not spoken:
         raise InvalidArgument(
@@ -135,9 +138,9 @@ def _gather_marks(views: Views, evidence: Evidence) -> _Marks:
             features[name] = np.vstack([features[name], unit(best.sum(axis=0))])
     return _Marks(
         features,
-        np.append(rows, np.full(len(spoken), -1)),
-        np.array([each.grade for each in judged] + [1] * len(spoken), np.float32),
-        np.array([each.round for each in judged] + [0] * len(spoken), np.intp),
+        np.concatenate([judged.rows, np.full(len(spoken), -1)]),
+        np.concatenate([evidence.grades, np.ones(len(spoken), np.float32)]),
+        np.concatenate([evidence.rounds, np.zeros(len(spoken), np.intp)]),
     )
 
 
@@ -148,7 +151,7 @@ def _take(views: Views, names: Iterable[str], rows: Indices) -> dict[str, Matrix
 
 
 def _gather_tags(views: Views, rows: Indices, evidence: Evidence) -> tuple[SparseMatrix, Indices]:
-    """The rows' tags, none for a row of -1, over just the columns in use, by name."""
+    """The rows' tags, none for a negative row, over just the columns in use, by name."""
     snapshot = views.snapshot
     if not snapshot.tags.nnz:
         return no_tags(len(rows)), np.empty(0, np.intp)

@@ -14,7 +14,7 @@ from pathwood_runtime import paging
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.choice import Scored, allowed_rows, choose, widening, without
 from pathwood_services.index.copies import FINGERPRINT
-from pathwood_services.index.examples import Examples, Point, families_of
+from pathwood_services.index.examples import Examples, Point, Points
 from pathwood_services.index.facets import values_of
 from pathwood_services.index.filters import having
 from pathwood_services.index.selection import Selection
@@ -156,13 +156,13 @@ class _Query:
         recall: float,
     ) -> None:
         self._snapshot, self._request, self._recall = snapshot, request, recall
-        points = [each for each in examples if isinstance(each, Point)]
+        points = Points.of([each for each in examples if isinstance(each, Point)])
         words = [each for each in examples if isinstance(each, Words)]
         families = FINGERPRINT.keys() & snapshot.families.keys()
-        self._shown = families_of(
-            points, snapshot, families if request.query.HasField("collapse_at") else ["embedding"]
+        self._shown = points.families(
+            snapshot, families if request.query.HasField("collapse_at") else ["embedding"]
         )
-        self._own_rows = np.array([each.row for each in points if each.row is not None], np.intp)
+        self._own_rows = points.rows[points.rows >= 0]
         self._tags = sorted({column for each in words for column in each.tags})
         images = self._shown["embedding"]
         if self._tags:

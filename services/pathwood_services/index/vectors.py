@@ -9,6 +9,7 @@ from typing import IO
 
 import numpy as np
 from numba import njit, types
+from numpy.typing import NDArray
 
 from pathwood_learning.arrays import Indices, Matrix, Vector
 from pathwood_services.index.columns import Growing
@@ -25,11 +26,16 @@ class Vectors:
 
     def __init__(self, width: int, rows_in_memory: int, folder: Path) -> None:
         self.width, self._rows_in_memory, self._folder = width, rows_in_memory, folder
-        self._count = 0
+        self._digests = Growing.empty(np.uint32)
         self._store: Growing[np.float32] | IO[bytes] = Growing.empty(np.float32, width)
 
     def __len__(self) -> int:
-        return self._count
+        return len(self.digests)
+
+    @property
+    def digests(self) -> NDArray[np.uint32]:
+        """Equal for equal rows, so that most others are told apart without being read."""
+        return self._digests.rows
 
     def __getitem__(self, rows: Indices) -> Matrix:
         if isinstance(store := self._store, Growing):
@@ -57,7 +63,8 @@ class Vectors:
                 self._store = file
         else:
             _write(store, rows)
-        self._count += len(rows)
+        words = np.ascontiguousarray(rows, np.float32).view(np.uint32)
+        self._digests.extend(words.sum(axis=1, dtype=np.uint32))
 
     def save(self, file: IO[bytes], count: int) -> None:
         for start in range(0, count, self._block_rows):

@@ -82,7 +82,8 @@ class SessionsServicer(Servicer):
                 connection, own, store.sessions.c.id, request, newest_first=True
             )
         return pb.ListSessionsResponse(
-            sessions=[_describe(row, collection) for row in rows], next_page_token=token
+            sessions=[_describe(SessionRow(*row), collection) for row in rows],
+            next_page_token=token,
         )
 
     def add_marks(self, request: pb.AddMarksRequest) -> pb.Session:

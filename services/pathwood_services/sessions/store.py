@@ -1,18 +1,16 @@
 """The sessions' tables, in a database of their own so that bulk writes never hold up a round."""
 
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from pathwood.errors import Conflict, NotFound, quote
 from pathwood.v1 import ranking_pb2
 from pathwood_runtime.catalog.collections import Collection
-from pathwood_runtime.database import NOW, Database, replies_table
+from pathwood_runtime.database import NOW, Database, Lookup, replies_table
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-
-SessionRow: TypeAlias = sa.Row[*tuple[Any, ...]]
 
 schema = sa.MetaData()
 
@@ -45,11 +43,14 @@ rounds = sa.Table(
 replies = replies_table(schema, "session_replies")
 
 UNEXPIRED = sessions.select().where(sessions.c.expires_at.is_(None) | (sessions.c.expires_at > NOW))
-_BY_NAME = UNEXPIRED.where(sessions.c.name == sa.bindparam("name"))
+_BY_NAME = Lookup(UNEXPIRED.where(sessions.c.name == sa.bindparam("name")))
 _OWN_ROUNDS = rounds.c.session_id == sa.bindparam("session")
-_ADDITIONS = sa.select(rounds.c.addition).where(_OWN_ROUNDS).order_by(rounds.c.number)
-_PAGE = sa.select(rounds.c.page).where(_OWN_ROUNDS, rounds.c.number == sa.bindparam("number"))
-_ADVANCE = (
+_ADDITIONS = Lookup(sa.select(rounds.c.addition).where(_OWN_ROUNDS).order_by(rounds.c.number))
+_PAGE = Lookup(
+    sa.select(rounds.c.page).where(_OWN_ROUNDS, rounds.c.number == sa.bindparam("number"))
+)
+_ADD_ROUND = Lookup(rounds.insert())
+_ADVANCE = Lookup(
     sessions.update()
     .where(sessions.c.id == sa.bindparam("session"), sessions.c.revision == sa.bindparam("seen"))
     .values(
@@ -59,6 +60,21 @@ _ADVANCE = (
     )
     .returning(sessions)
 )
+
+
+class SessionRow(NamedTuple):
+    """The columns of `sessions`, in order."""
+
+    id: int
+    name: str
+    collection_id: int
+    feature_set_id: int
+    method: bytes
+    round: int
+    revision: int
+    created_at: float
+    ttl: float | None
+    expires_at: float | None
 
 
 def open_store(data_dir: Path) -> Database:
@@ -72,9 +88,9 @@ def missing_session(name: str) -> NotFound:
 
 
 def find_session(connection: sa.Connection, name: str) -> SessionRow:
-    if (row := connection.execute(_BY_NAME, {"name": name}).first()) is None:
+    if not (rows := _BY_NAME.rows(connection, name=name)):
         raise missing_session(name)
-    return row
+    return SessionRow(*rows[0])
 
 
 def create_session(
@@ -95,18 +111,18 @@ def create_session(
         ttl=ttl,
         expires_at=None if ttl is None else NOW + ttl,
     )
-    return connection.execute(new.returning(sessions)).one()
+    return SessionRow(*connection.execute(new.returning(sessions)).one())
 
 
 def whole_request(connection: sa.Connection, session: SessionRow) -> ranking_pb2.RankRequest:
     """All rounds as one request. Protobuf joins the lists of messages whose bytes are joined."""
-    additions = connection.scalars(_ADDITIONS, {"session": session.id})
+    additions = (addition for [addition] in _ADDITIONS.rows(connection, session=session.id))
     return ranking_pb2.RankRequest.FromString(b"".join(additions))
 
 
 def current_page(connection: sa.Connection, session: SessionRow) -> ranking_pb2.Page:
-    found = connection.execute(_PAGE, {"session": session.id, "number": session.round})
-    return ranking_pb2.Page.FromString(found.scalar_one())
+    [[page]] = _PAGE.rows(connection, session=session.id, number=session.round)
+    return ranking_pb2.Page.FromString(page)
 
 
 def add_round(
@@ -115,26 +131,24 @@ def add_round(
     addition: ranking_pb2.RankRequest,
     page: ranking_pb2.Page,
 ) -> None:
-    connection.execute(
-        rounds.insert(),
-        {
-            "session_id": session.id,
-            "number": session.round,
-            "addition": addition.SerializeToString(),
-            "page": page.SerializeToString(),
-        },
+    _ADD_ROUND.rows(
+        connection,
+        session_id=session.id,
+        number=session.round,
+        addition=addition.SerializeToString(),
+        page=page.SerializeToString(),
     )
 
 
 def move_to_round(connection: sa.Connection, session: SessionRow, number: int) -> SessionRow:
     """Go on or back by one round, provided that nobody else has since `session` was read."""
-    values = {"session": session.id, "seen": session.revision, "number": number}
-    if (moved := connection.execute(_ADVANCE, values).first()) is None:
+    moved = _ADVANCE.rows(connection, session=session.id, seen=session.revision, number=number)
+    if not moved:
         raise changed_meanwhile(find_session(connection, session.name))
     if number < session.round:
         undone = rounds.delete().where(rounds.c.session_id == session.id, rounds.c.number > number)
         connection.execute(undone)
-    return moved
+    return SessionRow(*moved[0])
 
 
 def changed_meanwhile(session: SessionRow) -> Conflict:

@@ -28,7 +28,9 @@ _CELLS_PER_ROOT = 5
 _ROWS_AT_ONCE = 16_384
 # Above this share of the rows, passing over the others costs less than listing those allowed.
 _DENSE_SHARE = 0.4
+_PICKY_SHARE = 0.7
 _FEW_ROWS = 1200
+_HANDFUL = 16
 _ROUGH_RECALL = 0.9
 _COLUMNS = ("codes", "steps", "cells", "rows", "slots")
 
@@ -177,11 +179,13 @@ class CellIndex:
         arguments = (
             tuple(self.coarse),
             (held["codes"], held["steps"], held["rows"]),
-            tuple(map(tuple, self.lists)),
+            self._plain_lists,
         )
 
         # A shortlist may be a little longer, or shorter where nearly all rows are dead.
-        found = (probing.probe(query, count, caution, *arguments, allowed) for query in queries)
+        found = (
+            probing.probe(query, count, caution, *arguments, allowed, False) for query in queries
+        )
         rows = np.concatenate(
             [np.resize(each if len(each) else held["rows"][0], count) for each in found]
         )
@@ -194,14 +198,14 @@ class CellIndex:
 
         Hits that lie `far` from the query, as a filter's may, need more caution.
         """
-        if recall >= 1 or allowed.count <= count:
+        if recall >= 1 or allowed.count <= count + _HANDFUL:
             return allowed.rows
         held = self.held
         if allowed.count <= max(_FEW_ROWS, 2 * count):
             members = held["codes"], held["steps"], held["cells"], held["slots"]
             scanned: Indices = probing.scan(query, count, allowed.rows, self.coarse[:2], members)
             return scanned
-        lists, mask = allowed.derived.get(self.key) or self._narrow(allowed)
+        lists = self._lists_for(allowed)
         rows: Indices = probing.probe(
             query,
             count,
@@ -209,7 +213,8 @@ class CellIndex:
             tuple(self.coarse),
             (held["codes"], held["steps"], held["rows"]),
             lists,
-            mask,
+            allowed.mask,
+            lists is self._plain_lists and allowed.count < _PICKY_SHARE * self.length,
         )
         return rows
 
@@ -221,21 +226,26 @@ class CellIndex:
             <= self.widest
         )
 
-    def _narrow(self, allowed: Selection) -> tuple[object, NDArray[np.bool_]]:
-        """The lists to scan and the mask to check, which the selection then remembers."""
-        lists, mask = self.lists, allowed.mask
-        if allowed.count < _DENSE_SHARE * self.length:
-            slots, none = self.held["slots"][allowed.rows], np.empty(0, np.int32)
-            lists = (
-                _list(slots, self.held["cells"], len(self.centroids)),
-                _list(none, none, len(self.centroids)),
-            )
-        plain = tuple(map(tuple, lists)), mask
-        allowed.derived[self.key] = plain
-        return plain
+    def _lists_for(self, allowed: Selection) -> object:
+        """Lists of the allowed rows alone pay off when those are few, or are asked for again."""
+        if allowed.count >= _DENSE_SHARE * self.length:
+            return self._plain_lists
+        lists = allowed.derived.get(self._key)
+        if lists is None and not allowed.listed:
+            lists = self._plain_lists
+        elif lists is None or lists is self._plain_lists:
+            slots = self.held["slots"][allowed.rows]
+            own = _list(slots, self.held["cells"], len(self.centroids))
+            lists = tuple(own), (np.zeros_like(own.offsets), slots[:0])
+        allowed.derived[self._key] = lists
+        return lists
 
     @cached_property
-    def key(self) -> object:
+    def _plain_lists(self) -> object:
+        return tuple(map(tuple, self.lists))
+
+    @cached_property
+    def _key(self) -> object:
         return object()
 
     @classmethod

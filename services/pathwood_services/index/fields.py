@@ -3,91 +3,18 @@
 import datetime
 import json
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from pathwood_learning.arrays import Indices
-from pathwood_services.index.columns import Growing, spans
+from pathwood_services.index.postings import Postings
 
-_UNSORTED_PAIRS = 20_000
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _KINDS = ("numbers", "symbols", "times")
 OBJECT = ()
 """No filter's value equals this symbol, but it makes a field that holds an object exist."""
-
-
-class _Sorted(NamedTuple):
-    values: NDArray[Any]
-    rows: NDArray[np.int32]
-
-
-class Postings:
-    """Pairs in the order of their rows. Once searched, they are also sorted by value, later."""
-
-    def __init__(self, rows: NDArray[np.int32], values: NDArray[Any]) -> None:
-        self._rows, self._values = Growing(rows), Growing(values)
-        self._sorted, self._searched = _Sorted(values[:0], rows[:0]), False
-
-    @classmethod
-    def empty(cls, dtype: DTypeLike) -> Self:
-        return cls(np.empty(0, np.int32), np.empty(0, dtype))
-
-    def __len__(self) -> int:
-        return len(self._values.rows)
-
-    def pairs(self, length: int) -> tuple[NDArray[np.int32], NDArray[Any]]:
-        """The rows and values of a snapshot with so many rows."""
-        values = self._values.rows
-        rows = self._rows.rows[: len(values)]
-        count = np.searchsorted(rows, np.int32(length))
-        return rows[:count], values[:count]
-
-    def extend(self, rows: Sequence[int] | NDArray[Any], values: Sequence[Any]) -> None:
-        self._rows.extend(rows)
-        self._values.extend(values)
-
-    def of(self, rows: Indices, length: int) -> tuple[Indices, NDArray[Any]]:
-        """The values of some rows, each with its row's position among them."""
-        owners, values = self.pairs(length)
-        starts, stops = (
-            np.searchsorted(owners, rows.astype(np.int32), side) for side in ("left", "right")
-        )
-        return np.repeat(np.arange(len(rows)), stops - starts), values[spans(starts, stops)]
-
-    def any_of(self, wanted: Sequence[Any] | NDArray[Any], length: int) -> NDArray[np.int32]:
-        ordered, rows, values = self._parts(length)
-        wanted = np.asarray(wanted, values.dtype)
-        starts, stops = (
-            np.searchsorted(ordered.values, wanted, side) for side in ("left", "right")
-        )
-        return np.concatenate([ordered.rows[spans(starts, stops)], rows[np.isin(values, wanted)]])
-
-    def between(self, low: float, high: float, length: int) -> NDArray[np.int32]:
-        """Both ends count."""
-        ordered, rows, values = self._parts(length)
-        run = slice(
-            np.searchsorted(ordered.values, low), np.searchsorted(ordered.values, high, "right")
-        )
-        return np.concatenate([ordered.rows[run], rows[(low <= values) & (values <= high)]])
-
-    def sort_is_due(self, *, even_unsearched: bool = False) -> bool:
-        unsorted = len(self) - len(self._sorted.rows)
-        return (self._searched or even_unsearched) and unsorted > max(
-            _UNSORTED_PAIRS, len(self) // 20
-        )
-
-    def sort(self, length: int) -> None:
-        rows, values = self.pairs(length)
-        order = np.argsort(values, kind="stable")
-        self._sorted = _Sorted(values[order], rows[order])
-
-    def _parts(self, length: int) -> tuple[_Sorted, NDArray[np.int32], NDArray[Any]]:
-        self._searched, ordered = True, self._sorted
-        rows, values = self.pairs(length)
-        return ordered, rows[len(ordered.rows) :], values[len(ordered.rows) :]
 
 
 class Field:

@@ -3,10 +3,9 @@
 import functools
 import math
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from google.protobuf import struct_pb2
 from numpy.typing import NDArray
 
@@ -27,10 +26,8 @@ def matching(snapshot: Snapshot, conditions: struct_pb2.Struct, max_depth: int) 
         return snapshot.living
 
     def evaluate() -> Selection:
-        return (
-            _Evaluation(snapshot, max_depth).all_of(wire.unpack_struct(conditions), 1)
-            & snapshot.living
-        )
+        evaluation = _Evaluation(snapshot, max_depth)
+        return snapshot.living_among(evaluation.all_of(wire.unpack_struct(conditions), 1))
 
     return snapshot.remembered(conditions.SerializeToString(deterministic=True), evaluate)
 
@@ -54,7 +51,9 @@ class _Evaluation:
                 f"the filter is nested more than {self._max_depth} deep; "
                 "flatten it or raise PATHWOOD_MAX_FILTER_DEPTH"
             )
-        return self._every(self._condition(key, value, depth) for key, value in conditions.items())
+        return self._every(
+            [self._condition(key, value, depth) for key, value in conditions.items()]
+        )
 
     def any_of(self, field: str, values: Sequence[Any]) -> Selection:
         snapshot = self._snapshot
@@ -74,9 +73,8 @@ class _Evaluation:
         symbols = [value for value in values if not is_number(value)]
         codes = [column.codes[value] for value in symbols if value in column.codes]
         parts = ((column.numbers, numbers), (column.symbols, codes))
-        found = self._select(
-            *(held.any_of(wanted, self._length) for held, wanted in parts if wanted)
-        )
+        each = [held.any_of(wanted, self._length) for held, wanted in parts if wanted]
+        found = functools.reduce(operator.or_, each) if each else self._select()
         return found | ~self._exists(field) if None in symbols else found
 
     def _condition(self, key: str, value: Any, depth: int) -> Selection:
@@ -98,11 +96,12 @@ class _Evaluation:
         if value == {}:
             raise _refuse(key, f"it has no operator; use {', '.join(_OPERATORS)}")
         tests = value if isinstance(value, dict) else {"$eq": value}
-        parts = (
+        parts = [
             self._test(key, name, operand) for name, operand in tests.items() if name not in _RANGES
-        )
-        bounds = {name: operand for name, operand in tests.items() if name in _RANGES}
-        return self._every([*parts, *([self._in_range(key, bounds)] if bounds else [])])
+        ]
+        if bounds := {name: operand for name, operand in tests.items() if name in _RANGES}:
+            parts.append(self._in_range(key, bounds))
+        return self._every(parts)
 
     def _test(self, field: str, name: str, operand: Any) -> Selection:
         if name in ("$eq", "$ne"):
@@ -112,7 +111,7 @@ class _Evaluation:
             if not isinstance(operand, list):
                 raise _refuse(field, f"{name} takes a list")
             if name == "$all":
-                return self._every(self.any_of(field, [each]) for each in operand)
+                return self._every([self.any_of(field, [each]) for each in operand])
             found = self.any_of(field, operand)
             return found if name == "$in" else ~found
         if name == "$exists":
@@ -134,21 +133,21 @@ class _Evaluation:
         if all(is_number(each) and not math.isnan(each) for each in bounds.values()):
             if not len(column.numbers) and any(isinstance(each, str) for each in column.values):
                 raise _refuse(field, f"it holds text, but {bound} is a number; store it as numbers")
-            return self._select(column.numbers.between(*_interval(bounds), self._length))
+            return column.numbers.between(*_interval(bounds), self._length)
         if not all(isinstance(each, str) for each in bounds.values()):
             raise _refuse(field, f"{name} takes a number, or text such as an ISO date; not a mix")
         if len(column.numbers) and not any(isinstance(each, str) for each in column.values):
             raise _refuse(field, f"it holds numbers, but {quote(bound)} is text; give a number")
         times = {name: _time_of(name, each) for name, each in bounds.items()}
         if len(column.times) and None not in times.values():
-            return self._select(column.times.between(*_interval(times), self._length))
+            return column.times.between(*_interval(times), self._length)
         codes = [
             code
             for code, text in enumerate(column.values)
             if isinstance(text, str)
             and all(_RANGES[name](text, each) for name, each in bounds.items())
         ]
-        return self._select(column.symbols.any_of(codes, self._length))
+        return column.symbols.any_of(codes, self._length)
 
     def _exists(self, field: str) -> Selection:
         if field == "$id":
@@ -165,11 +164,10 @@ class _Evaluation:
         return self._snapshot.fields.by_path.get(path) or Field()
 
     def _select(self, *rows: NDArray[Any]) -> Selection:
-        return Selection.of_rows(self._length, np.concatenate(rows or [np.empty(0, np.intp)]))
+        return Selection.of_rows(self._length, *rows)
 
-    def _every(self, parts: Iterable[Selection]) -> Selection:
-        first, *others = [*parts] or [self._snapshot.living]
-        return functools.reduce(operator.and_, others, first)
+    def _every(self, parts: Sequence[Selection]) -> Selection:
+        return functools.reduce(operator.and_, parts) if parts else self._snapshot.living
 
 
 def _time_of(name: str, bound: str) -> float | None:

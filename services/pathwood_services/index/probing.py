@@ -122,10 +122,12 @@ def probe(
     members: tuple[Codes, Vector, Slots],
     lists: tuple[tuple[Slots, Slots], ...],
     allowed: Mask,
+    picky: bool,
 ) -> Indices:
     """The allowed rows that may be among the best `count`, given the codes' rounding.
 
     `members` has each slot's codes, step and row. Plain tuples are far quicker to pass than named.
+    A `picky` scan asks whether a row is allowed before it scores it, which pays if many are not.
     """
     codes, steps, row_of_slot = members
     length = np.sqrt((query * query).sum())
@@ -153,6 +155,8 @@ def probe(
             for offsets, slots in lists:
                 for at in range(offsets[cell], offsets[cell + 1]):
                     slot = np.uint32(slots[np.uint32(at)])
+                    if picky and not allowed[np.uint32(row_of_slot[slot])]:
+                        continue
                     score = base + steps[slot] * unit * _dot(codes, slot, whole)
                     error = _error(steps[slot], length, unit)
                     if score + error >= floor and allowed[row_of_slot[slot]]:

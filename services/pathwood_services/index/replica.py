@@ -4,7 +4,9 @@ Catching up costs as much as what changed. All that costs as much as the collect
 by `upkeep.py`, and swapped in here.
 """
 
+import math
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +20,9 @@ from pathwood_services.index.views import ExactViews, ProvisionalViews, Views
 
 # Up to this size, a refit costs no more than a user would notice.
 _ALWAYS_REFIT_ROWS = 500
+# Views in use outlast a load that outgrows them, so that no round waits while others are fitted.
+_IN_USE_SECONDS = 5
+_DRIFT_IN_USE = 8
 
 
 class Replica:
@@ -29,6 +34,11 @@ class Replica:
         self.snapshot: Snapshot | None = None
         self.views: Views | None = None
         self.archived_version = 0
+        self._views_read_at = -math.inf
+
+    @property
+    def views_in_use(self) -> bool:
+        return time.monotonic() - self._views_read_at < _IN_USE_SECONDS
 
     def is_large(self, snapshot: Snapshot) -> bool:
         return bool(snapshot.families) and snapshot.living.count > self._runtime.settings.exact_rows
@@ -67,9 +77,10 @@ class Replica:
     def views_at_least(self, collection: Collection) -> Views | None:
         """Likewise, or None if it has no vectors. A small collection's are fitted on first use."""
         views = self.views
-        if views is not None and self._is_current(views.snapshot, collection):
-            return views
-        return self._advance_views(collection.version, fit=True)
+        if views is None or not self._is_current(views.snapshot, collection):
+            views = self._advance_views(collection.version, fit=True)
+        self._views_read_at = time.monotonic()
+        return views
 
     def follow(self, version: int) -> Snapshot:
         """Catch up ahead of any reader."""
@@ -164,7 +175,8 @@ class Replica:
         if self.is_large(snapshot) and not isinstance(views, ExactViews):
             return True
         drift = views.drift(snapshot)
-        return not drift or (drift < 1 and snapshot.living.count > _ALWAYS_REFIT_ROWS)
+        limit = _DRIFT_IN_USE if self.views_in_use and self.is_large(snapshot) else 1
+        return not drift or (drift < limit and snapshot.living.count > _ALWAYS_REFIT_ROWS)
 
 
 def _same_rows(snapshot: Snapshot, other: Snapshot) -> bool:

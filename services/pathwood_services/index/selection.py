@@ -4,9 +4,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from pathwood_learning.arrays import Indices, Mask
+
+LISTED_SHARE = 0.025
+"""Fewer rows than this are quicker to sort than to find in a mask."""
+_NONE = np.empty(0, np.intp)
 
 
 class Selection:
@@ -17,14 +22,19 @@ class Selection:
         """What others have made of it, so that a filter that is used again costs nothing."""
 
     @classmethod
-    def of_rows(cls, length: int, rows: NDArray[Any]) -> "Selection":
+    def of_rows(cls, length: int, *runs: NDArray[Any]) -> "Selection":
         """From rows in any order, with repeats, and perhaps from a later snapshot."""
-        rows = rows[rows < length]
-        if len(rows) < length // 100:
-            return cls(length, _distinct(np.sort(rows)))
-        mask = np.zeros(length, bool)
-        mask[rows] = True
-        return cls(length, mask)
+        rows = np.concatenate(runs or [_NONE], dtype=np.intp)
+        if len(rows) < LISTED_SHARE * length:
+            rows.sort()
+            return cls(length, _distinct_below(rows, length))
+        return cls.widened(np.zeros(length, bool), rows)
+
+    @classmethod
+    def widened(cls, mask: Mask, rows: Indices) -> "Selection":
+        """From a mask, which it takes over, and more such rows."""
+        _include(mask, rows)
+        return cls(len(mask), mask)
 
     @property
     def listed(self) -> bool:
@@ -59,12 +69,22 @@ class Selection:
 
     def __or__(self, other: "Selection") -> "Selection":
         if self.listed and other.listed:
-            return Selection.of_rows(self.length, np.concatenate([self._chosen, other._chosen]))
+            return Selection.of_rows(self.length, self._chosen, other._chosen)
         return Selection(self.length, self.mask | other.mask)
 
 
-def _distinct(ordered: NDArray[Any]) -> Indices:
-    """`np.unique` takes several times as long."""
-    first = np.ones(len(ordered), bool)
-    first[1:] = ordered[1:] != ordered[:-1]
-    return ordered[first].astype(np.intp, copy=False)
+@njit("intp[::1](intp[::1], intp)", cache=True)  # type: ignore[untyped-decorator]
+def _distinct_below(ordered: Indices, length: int) -> Indices:
+    count = 0
+    for row in ordered:
+        if row < length and (count == 0 or row != ordered[count - 1]):
+            ordered[count] = row
+            count += 1
+    return ordered[:count]
+
+
+@njit("void(boolean[::1], intp[::1])", cache=True)  # type: ignore[untyped-decorator]
+def _include(mask: Mask, rows: Indices) -> None:
+    for row in rows:
+        if row < len(mask):
+            mask[row] = True

@@ -5,14 +5,13 @@ and a mask over those rows, so searches run without a lock while writes go on.
 """
 
 import json
-import threading
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import cachetools
 import numpy as np
 import sqlalchemy as sa
 
@@ -24,8 +23,9 @@ from pathwood_runtime.catalog.features import unpack_features
 from pathwood_runtime.catalog.items import items_written_since, names_deleted_since
 from pathwood_runtime.catalog.tags import read_aliases, resolve_alias
 from pathwood_services.index.cell_index import CellIndex
-from pathwood_services.index.fields import Fields, Postings
+from pathwood_services.index.fields import Fields
 from pathwood_services.index.names import Names, hashes
+from pathwood_services.index.postings import Postings
 from pathwood_services.index.selection import Selection
 from pathwood_services.index.tag_table import TagTable
 from pathwood_services.index.vectors import Vectors
@@ -119,6 +119,9 @@ class Snapshot:
     def living(self) -> Selection:
         return Selection(len(self), self.alive)
 
+    def living_among(self, rows: Selection) -> Selection:
+        return rows if self.living.count == len(self) else rows & self.living
+
     @cached_property
     def sample(self) -> Indices:
         """All the living rows, or some ten thousand, in an order that only their ids decide."""
@@ -170,10 +173,7 @@ class Snapshot:
         """The living rows with any of these tags."""
         return self.remembered(
             tuple(columns),
-            lambda: (
-                Selection.of_rows(len(self), self.tag_table.postings.any_of(columns, len(self)))
-                & self.living
-            ),
+            lambda: self.living_among(self.tag_table.postings.any_of(columns, len(self))),
         )
 
     def carried(self, columns: Sequence[int], rows: Indices) -> Indices:
@@ -185,7 +185,13 @@ class Snapshot:
         return [self.tag_table.postings, *self.fields.all_postings()]
 
     def remembered(self, key: Hashable, make: Callable[[], Selection]) -> Selection:
-        selection: Selection = self._selections(key, make)
+        """The last few are kept. Threads that race may each make one, which does no harm."""
+        recent = self._selections
+        if (selection := recent.pop(key, None)) is None:
+            selection = make()
+        recent[key] = selection
+        if len(recent) > _REMEMBERED_SELECTIONS:
+            recent.popitem(last=False)
         return selection
 
     def nearest(self, query: Vector, count: int, allowed: Selection, recall: float) -> Indices:
@@ -202,8 +208,5 @@ class Snapshot:
         return rows
 
     @cached_property
-    def _selections(self) -> Callable[..., Any]:
-        recent = cachetools.LRUCache[Hashable, Selection](_REMEMBERED_SELECTIONS)
-        return cachetools.cached(recent, lambda key, _: key, threading.Lock())(
-            lambda _key, make: make()
-        )
+    def _selections(self) -> OrderedDict[Hashable, Selection]:
+        return OrderedDict()

@@ -13,7 +13,7 @@ from pathwood_learning.arrays import SparseMatrix
 from pathwood_runtime.catalog.items import StoredItem
 from pathwood_runtime.catalog.tags import CARRIED
 from pathwood_services.index.columns import Growing
-from pathwood_services.index.fields import Postings
+from pathwood_services.index.postings import Postings
 
 
 class TagTable:

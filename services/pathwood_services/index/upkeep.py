@@ -119,7 +119,11 @@ class Upkeep:
             due = views.drift(snapshot) > tolerance
         else:
             # During a load, they are fitted only for someone who is waiting for them.
-            due = tolerance < _BUSY or isinstance(views, ProvisionalViews)
+            due = (
+                tolerance < _BUSY
+                or isinstance(views, ProvisionalViews)
+                or self.replica.views_in_use
+            )
         if due and self.replica.is_large(snapshot):
             self.replica.install_views(IndexedViews.fit(snapshot))
         return due

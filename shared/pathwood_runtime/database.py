@@ -41,9 +41,12 @@ _PRAGMAS = (
 _WRITER_PRAGMAS = (
     "cache_size = -16384",  # KiB: enough for a batch, which would otherwise be written twice
     "temp_store = MEMORY",  # for the undo log of a statement with many rows
-    "wal_autocheckpoint = 8192",  # pages: those that every batch touches are copied less often
     f"journal_size_limit = {128 << 20}",
 )
+# A short log is soon written in place, which syncs faster than appending does. With a long one, the
+# pages that every batch of a bulk write touches are copied less often.
+_LOG_PAGES, _BULK_LOG_PAGES = 256, 8192
+_IDLE_READERS = 8
 
 
 def replies_table(schema: sa.MetaData, name: str) -> sa.Table:
@@ -133,7 +136,9 @@ def after_commit(connection: sa.Connection, action: Callable[[], None]) -> None:
 class Database:
     """One SQLite file, brought up to date by the Alembic revisions in `migrations`."""
 
-    def __init__(self, path: Path, migrations: Path, replies: sa.Table) -> None:
+    def __init__(
+        self, path: Path, migrations: Path, replies: sa.Table, *, bulk: bool = False
+    ) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._path = path
         self._replies = replies
@@ -141,34 +146,54 @@ class Database:
         self._reply_by_id = Lookup(stored.where(replies.c.request_id == sa.bindparam("id")))
         given = {name: sa.bindparam(name) for name in ("request_id", "fingerprint", "reply")}
         self._new_reply = Lookup(replies.insert().values(created_at=NOW, **given))
-        self._engine = _open(path, _PRAGMAS, kept=8)
-        # One connection does all writing, since a write through another would empty its cache.
-        self._writing_engine = _open(path, (*_PRAGMAS, *_WRITER_PRAGMAS), kept=1)
+        self._engine = _open(path)
+        # Connections stay open: taking one from an engine's pool costs more than most reads.
+        self._readers: list[sa.Connection] = []
         # SQLite makes a waiting writer sleep and poll; a lock hands over at once.
-        self._writer = threading.Lock()
+        self._writing = threading.Lock()
         with FileLock(path.with_suffix(".lock")):
+            # One connection does all writing, since a write through another would empty its cache.
+            self._writer = self._engine.connect()
+            # Transactions are the driver's. This one keeps Alembic from opening its own.
+            self._writer.begin()
+            log_pages = _BULK_LOG_PAGES if bulk else _LOG_PAGES
+            for pragma in (*_WRITER_PRAGMAS, f"wal_autocheckpoint = {log_pages}"):
+                _driver(self._writer).execute(f"PRAGMA {pragma}")
             self._migrate(migrations)
 
     def close(self) -> None:
-        self._engine.dispose()
-        self._writing_engine.dispose()
+        with self._writing:
+            self._writer.close()
+        idle, self._readers = self._readers, []
+        for connection in idle:
+            connection.close()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """A connection that sees one moment of the database throughout."""
-        with self._engine.connect() as connection:
+        try:
+            connection = self._readers.pop()
+        except IndexError:
+            connection = self._engine.connect()
+        try:
             _driver(connection).execute("BEGIN")
             yield connection
+        finally:
+            _driver(connection).rollback()
+            if len(self._readers) < _IDLE_READERS:
+                self._readers.append(connection)
+            else:
+                connection.close()
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that is on disk when the block ends, or leaves no trace if it raises."""
         actions: list[Callable[[], None]] = []
         try:
-            with self._writer, self._writing_engine.begin() as connection:
-                _driver(connection).execute("BEGIN IMMEDIATE")
-                connection.info["after_commit"] = actions
-                yield connection
+            with self._writing, _driver(self._writer) as transaction:
+                transaction.execute("BEGIN IMMEDIATE")
+                self._writer.info["after_commit"] = actions
+                yield self._writer
         except (sa.exc.OperationalError, sqlite3.OperationalError) as error:
             code = getattr(getattr(error, "orig", error), "sqlite_errorcode", None)
             if code == sqlite3.SQLITE_BUSY:
@@ -239,16 +264,19 @@ def _driver(connection: sa.Connection) -> sqlite3.Connection:
     return cast(sqlite3.Connection, connection.connection.dbapi_connection)
 
 
-def _open(path: Path, pragmas: Sequence[str], kept: int) -> sa.Engine:
+def _open(path: Path) -> sa.Engine:
     def configure(connection: sqlite3.Connection, _record: object) -> None:
-        for pragma in pragmas:
+        for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
 
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
-        pool_size=kept,
-        max_overflow=-1,
+        connect_args={
+            "timeout": _BUSY_SECONDS,
+            "isolation_level": None,
+            "check_same_thread": False,
+        },
+        poolclass=sa.NullPool,
     )
     sa.event.listen(engine, "connect", configure)
     return engine

@@ -27,7 +27,29 @@ class NamedPool:
 
 def pack_pool(named: NamedPool) -> Iterator[index_pb2.PoolPiece]:
     pool = named.pool
-    summary: index_pb2.PoolSummary | None = index_pb2.PoolSummary(
+    row_bytes = 4 * sum(rows.shape[1] for rows in pool.features.values())
+    step = max(1, wire.MESSAGE_BYTES // row_bytes)
+    for start in range(0, len(pool.affinity), step):
+        rows = slice(start, start + step)
+        piece = index_pb2.PoolPiece(
+            summary=None if start else _summarise(named),
+            affinity=pool.affinity[rows].astype("<f4").tobytes(),
+            wording=b"" if pool.wording is None else pool.wording[rows].astype("<f4").tobytes(),
+        )
+        if named.tags:
+            offsets = pool.tags.indptr[start : start + step + 1]
+            entries = slice(offsets[0], offsets[-1])
+            piece.row_tag_counts = np.diff(offsets).astype("<i4").tobytes()
+            piece.row_tags = pool.tags.indices[entries].astype("<i4").tobytes()
+            piece.row_tag_confidences = pool.tags.data[entries].astype("<f4").tobytes()
+        for name, matrix in pool.features.items():
+            wire.fill_matrix(piece.features[name], matrix[rows])
+        yield piece
+
+
+def _summarise(named: NamedPool) -> index_pb2.PoolSummary:
+    pool = named.pool
+    return index_pb2.PoolSummary(
         grades=pool.grades.tolist(),
         rounds=pool.rounds.tolist(),
         candidates=named.candidates,
@@ -45,24 +67,6 @@ def pack_pool(named: NamedPool) -> Iterator[index_pb2.PoolPiece]:
         skipped_items=named.skipped_items,
         skipped_tags=named.skipped_tags,
     )
-    row_bytes = 4 * sum(rows.shape[1] for rows in pool.features.values())
-    step = max(1, wire.MESSAGE_BYTES // row_bytes)
-    for start in range(0, len(pool.affinity), step):
-        rows = slice(start, start + step)
-        offsets = pool.tags.indptr[start : start + step + 1]
-        entries = slice(offsets[0], offsets[-1])
-        piece = index_pb2.PoolPiece(
-            summary=summary,
-            affinity=pool.affinity[rows].astype("<f4").tobytes(),
-            wording=b"" if pool.wording is None else pool.wording[rows].astype("<f4").tobytes(),
-            row_tag_counts=np.diff(offsets).astype("<i4").tobytes(),
-            row_tags=pool.tags.indices[entries].astype("<i4").tobytes(),
-            row_tag_confidences=pool.tags.data[entries].astype("<f4").tobytes(),
-        )
-        for name, matrix in pool.features.items():
-            wire.fill_matrix(piece.features[name], matrix[rows])
-        yield piece
-        summary = None
 
 
 def unpack_pool(stream: Iterable[index_pb2.PoolPiece]) -> NamedPool:

@@ -20,7 +20,7 @@ class Runtime:
         self.settings = settings
         try:
             self.catalog = Database(
-                settings.data_dir / "catalog.sqlite", schema.MIGRATIONS, schema.replies
+                settings.data_dir / "catalog.sqlite", schema.MIGRATIONS, schema.replies, bulk=True
             )
         except OSError as error:
             raise FailedPrecondition(

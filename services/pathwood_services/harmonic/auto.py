@@ -5,7 +5,7 @@ with the marks. `docs/auto.md` gives the reasons for each step.
 """
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import blas, lapack
 from scipy.special import expit
 
 from pathwood_learning.arrays import Indices, Matrix, Vector, unit
@@ -33,20 +33,21 @@ def rank(pool: Pool, asking: Asking) -> Ranking:
     marks, candidates = rows[pool.marks], rows[pool.candidates]
     covariance = kernel(marks @ marks.T)
     np.fill_diagonal(covariance, 1 + mark_noise(pool.grades))
-    factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+    # The noise keeps this positive definite, and SciPy's checked forms cost more than the work.
+    factor, weights, _ = lapack.sposv(
+        covariance.T, _targets(marks, pool.grades), lower=True, overwrite_a=True
+    )
     to_marks = kernel(candidates @ marks.T)
-    targets = _targets(marks, pool.grades)
-    fit = to_marks @ linalg.cho_solve((factor, True), targets, check_finite=False)
-    fit = _with_words(fit, pool)
+    fit = _with_words(to_marks @ weights, pool)
     scores = _chances(_with_keywords(fit, pool))
     if asking.items == 0 or pool.candidate_count == 0:
         return Ranking(scores, np.empty(0, np.intp), feature_weights=pool.view_weights)
 
     def posterior(chosen: Indices) -> Matrix:
         own = candidates[chosen]
-        known = linalg.solve_triangular(factor, to_marks[chosen].T, lower=True, check_finite=False)
-        remaining = kernel(own @ own.T)
-        remaining -= known.T @ known
+        known = blas.strsm(1, factor, to_marks[chosen].T, lower=True, overwrite_b=True)
+        prior = kernel(own @ own.T).T
+        remaining: Matrix = blas.sgemm(-1, known, known, 1, prior, trans_a=True, overwrite_c=True).T
         return remaining
 
     # A keyword speaks for most of its carriers but settles none, so their doubt is left as it was.

@@ -30,7 +30,11 @@ def allowed_rows(runtime: Runtime, snapshot: Snapshot, query: types_pb2.Query) -
 
 
 def without(rows: Indices, unwanted: Indices) -> Indices:
-    return rows[~np.isin(rows, unwanted, kind="sort")] if len(unwanted) else rows
+    if not len(unwanted):
+        return rows
+    ordered = np.sort(unwanted)
+    kept: Indices = rows[ordered.take(ordered.searchsorted(rows), mode="clip") != rows]
+    return kept
 
 
 def choose(

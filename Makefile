@@ -65,4 +65,4 @@ bench: .venv/peers
 	$(if $(DATA),,$(error Give the data folder as DATA=folder; docs/results/README.md has its layout))
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 	$(BIN)/python benchmarks/regions.py "$(DATA)" --covered
-	for name in opf_speed tags_speed forest; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in opf_speed tags_speed forest clients; do $(BIN)/python benchmarks/$$name.py || exit; done

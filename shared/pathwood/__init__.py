@@ -1,5 +1,6 @@
-"""The Python client for Pathwood. Start with `pathwood.Client`."""
+"""The Python client for Pathwood. Start with `pathwood.Client`, or `pathwood.AsyncClient`."""
 
+from pathwood.aio import AsyncClient
 from pathwood.client import Client
 from pathwood.collection import Collection
 from pathwood.encoders import Encoder
@@ -45,6 +46,7 @@ from pathwood.tagging import ItemTag, Suggestion, Suggestions, Tag, TagModel, Ta
 
 __all__ = [
     "AlreadyExists",
+    "AsyncClient",
     "Batch",
     "Cancelled",
     "Canvas",

@@ -1,7 +1,6 @@
 """A gRPC channel that retries safely and raises Pathwood's errors."""
 
 import json
-import time
 import uuid
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import grpc
 
 from pathwood import errors
+from pathwood.waiting import BLOCKING, Waiting
 
 DEFAULT_ADDRESS = "127.0.0.1:7700"
 
@@ -44,12 +44,17 @@ class Channel:
     """What a generated stub needs of a channel. `timeout` is asked for each call's seconds."""
 
     def __init__(
-        self, address: str, api_key: str | None, timeout: Callable[[], float | None]
+        self,
+        address: str,
+        api_key: str | None,
+        timeout: Callable[[], float | None],
+        waiting: Waiting = BLOCKING,
     ) -> None:
         self._address = address
-        self._channel = grpc.insecure_channel(address, _OPTIONS)
+        self._waiting = waiting
+        self._channel = waiting.open_channel(address, _OPTIONS)
         # When gRPC's own retries run out on a server that died, a streamed reply waits for ever.
-        self._streams = grpc.insecure_channel(address, [*_OPTIONS, ("grpc.enable_retries", 0)])
+        self._streams = waiting.open_channel(address, [*_OPTIONS, ("grpc.enable_retries", 0)])
         self._metadata = (("authorization", f"Bearer {api_key}"),) if api_key else None
         self._timeout = timeout
 
@@ -81,7 +86,7 @@ class Channel:
                         raise self._translate(error) from None
                 finally:
                     replies.cancel()
-                time.sleep(pause)
+                self._waiting.sleep(pause)
 
         return call
 

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pathwood import wire
 from pathwood.channel import DEFAULT_ADDRESS
@@ -17,6 +17,7 @@ from pathwood.segmentation.files import LocalFile, Uploader
 from pathwood.segmentation.segmenter import Segmenter, set_segmenter_options
 from pathwood.session import Session
 from pathwood.v1 import index_pb2, jobs_pb2, managing_pb2, segmentation_pb2, sessions_pb2
+from pathwood.waiting import BLOCKING, Waiting
 
 
 class _Default(enum.Enum):
@@ -30,6 +31,8 @@ class Client:
     hosted elsewhere, as in `{"index": "index.internal:7700"}`.
     """
 
+    _waiting: ClassVar[Waiting] = BLOCKING
+
     def __init__(
         self,
         address: str = DEFAULT_ADDRESS,
@@ -38,7 +41,7 @@ class Client:
         timeout: float | None = None,
         services: Mapping[str, str] | None = None,
     ) -> None:
-        self.connection = Connection(address, api_key, timeout, services or {})
+        self.connection = Connection(address, api_key, timeout, services or {}, self._waiting)
         """The generated stubs, for calls that have no method here."""
         self.encoders = Encoders(self.connection)
 
@@ -134,7 +137,7 @@ class Client:
         return Session(self.connection, self.connection.sessions.GetSession(request))
 
     def create_segmenter(
-        self, name: str, mode: Literal["texture", "object"] = "texture", **options: Any
+        self, /, name: str, mode: Literal["texture", "object"] = "texture", **options: Any
     ) -> Segmenter:
         """`texture` is for cells, vessels and materials, and `object` for things in photos."""
         request = segmentation_pb2.CreateSegmenterRequest(segmenter=name)

@@ -1,5 +1,6 @@
 """The stubs that a client and all its handles share."""
 
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Protocol, TypeVar
 
@@ -17,9 +18,11 @@ from pathwood.v1 import (
     sessions_pb2_grpc,
     tags_pb2_grpc,
 )
+from pathwood.waiting import Waiting
 
 SERVICES = ("index", "opf", "harmonic", "tags", "segmentation", "sessions", "jobs")
 _PAGE_SIZE = 1000
+_WATCHED_JOBS = 32
 
 
 class _Paged(Protocol):
@@ -32,15 +35,24 @@ Reply = TypeVar("Reply", bound=_Paged)
 
 class Connection:
     def __init__(
-        self, address: str, api_key: str | None, timeout: float | None, services: Mapping[str, str]
+        self,
+        address: str,
+        api_key: str | None,
+        timeout: float | None,
+        services: Mapping[str, str],
+        waiting: Waiting,
     ) -> None:
         if unknown := min(services.keys() - set(SERVICES), default=None):
             raise InvalidArgument(
                 f"there is no service {quote(unknown)}; choose from {', '.join(SERVICES)}"
             )
+        self.waiting = waiting
+        self.watches = threading.Semaphore(_WATCHED_JOBS)
+        """Watching a job takes one of the server's few threads for streams, until the job ends."""
         addresses = {service: services.get(service, address) for service in SERVICES}
         self._channels = {
-            each: Channel(each, api_key, lambda: timeout) for each in set(addresses.values())
+            each: Channel(each, api_key, lambda: timeout, waiting)
+            for each in set(addresses.values())
         }
         # Generated stubs ask for a grpc.Channel, and use only the part that Channel has.
         to: dict[str, Any] = {name: self._channels[each] for name, each in addresses.items()}

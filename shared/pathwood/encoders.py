@@ -54,6 +54,7 @@ class Encoders:
 
     def add(
         self,
+        /,
         name: str,
         folder: PathLike | None = None,
         *,

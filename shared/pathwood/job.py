@@ -2,8 +2,8 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Self
 
 from pathwood import wire
@@ -16,7 +16,7 @@ _STATES = wire.enum_names(jobs_pb2.JobState.DESCRIPTOR)
 _OUTAGE_SECONDS = 30
 _RECONNECT_SECONDS = 0.2
 _BACKLOG_BYTES = 2 << 30
-_BACKLOG_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 
 
 class Job:
@@ -68,16 +68,16 @@ class Job:
                     f"job {self.id} is still {self.state} after {timeout:g} seconds"
                 )
             try:
-                request = jobs_pb2.WatchJobRequest(job=self.id)
-                for message in self._connection.jobs.WatchJob(request, timeout=left):
-                    heard_at = time.monotonic()
-                    self._take(message)
-                    if progress is not None:
-                        progress(self)
+                with closing(self._news(left)) as news:
+                    for message in news:
+                        heard_at = time.monotonic()
+                        self._take(message)
+                        if progress is not None:
+                            progress(self)
             except (DeadlineExceeded, Unavailable):
                 if time.monotonic() - heard_at > _OUTAGE_SECONDS:
                     raise
-                time.sleep(_RECONNECT_SECONDS)
+                self._connection.waiting.sleep(_RECONNECT_SECONDS)
         if self.state == "failed":
             raise JobFailed(f"job {self.id} failed: {self.error}")
         if self.state == "cancelled":
@@ -91,6 +91,19 @@ class Job:
     def revert_tags(self) -> int:
         """Take back the machine tags that the job wrote, and count them."""
         return self._connection.index.RevertTags(index_pb2.RevertTagsRequest(job=self.id)).count
+
+    def _news(self, seconds: float | None) -> Generator[jobs_pb2.Job, None, None]:
+        """Watch the job, or poll it once if so many are watched that others would be shut out."""
+        connection = self._connection
+        if connection.watches.acquire(blocking=False):
+            try:
+                request = jobs_pb2.WatchJobRequest(job=self.id)
+                yield from connection.jobs.WatchJob(request, timeout=seconds)
+            finally:
+                connection.watches.release()
+        else:
+            connection.waiting.sleep(min(seconds or _POLL_SECONDS, _POLL_SECONDS))
+            yield connection.jobs.GetJob(jobs_pb2.GetJobRequest(job=self.id))
 
     def _take(self, message: jobs_pb2.Job) -> Self:
         self.state = _STATES[message.state]
@@ -119,7 +132,7 @@ class Backlog:
                 self._batches.popleft()
             if job.ended or job.error or sum(size for _, size in self._batches) < _BACKLOG_BYTES:
                 return
-            time.sleep(_BACKLOG_POLL_SECONDS)
+            job._connection.waiting.sleep(_POLL_SECONDS)
             self._progress(job.refresh())
 
 

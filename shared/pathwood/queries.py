@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypedDict, TypeVar
 
 import numpy as np
@@ -140,7 +141,7 @@ class QueryWriter:
         ]
 
     def image(self, image: ImageLike, room: int) -> types_pb2.Image:
-        data = image_bytes(image, self._collection.limits)
+        data = self._connection.waiting.aside(partial(image_bytes, image, self._collection.limits))
         if len(data) <= room:
             return types_pb2.Image(data=data)
         upload = self._connection.upload(self._collection.name, data)
@@ -168,7 +169,8 @@ class QueryWriter:
                 as_number(side, "a side of the box") for side in example.box
             )
         if example.mask is not None:
-            message.mask.CopyFrom(wire.pack_mask(read_region(example.mask, example.mask_class)))
+            pack = partial(_pack_region, example.mask, example.mask_class)
+            message.mask.CopyFrom(self._connection.waiting.aside(pack))
         elif example.mask_class is not None:
             raise InvalidArgument("mask_class picks a class of a mask; give the mask too")
         return message
@@ -186,6 +188,10 @@ class QueryWriter:
             self._collection.dimensions = latest.dimensions
         rules.check_vector(vector, subject, self._collection.name, self._collection.dimensions)
         return wire.pack_vector(vector)
+
+
+def _pack_region(mask: "MaskLike", mask_class: int | None) -> types_pb2.Mask:
+    return wire.pack_mask(read_region(mask, mask_class))
 
 
 def pack_filter(conditions: Mapping[str, Any] | None) -> Any:

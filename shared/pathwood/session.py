@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, ClassVar, Self, Unpack
 
 from pathwood import rules
@@ -39,8 +38,7 @@ class Session:
         self.collection = message.collection
         self.method = str(message.method.WhichOneof("kind"))
         self._take(message)
-        if writer is not None:
-            self._writer = writer
+        self._known_writer = writer
 
     def __repr__(self) -> str:
         return f"<Session {self.id} on {self.collection}: {self.method}, round {self.round}>"
@@ -126,9 +124,13 @@ class Session:
     def delete(self) -> None:
         self._connection.sessions.DeleteSession(pb.DeleteSessionRequest(session=self.id))
 
-    @cached_property
+    @property
     def _writer(self) -> QueryWriter:
-        return QueryWriter(self._connection, self._connection.describe(self.collection))
+        # Not a cached_property, which in Python 3.11 holds one lock for all sessions over the call.
+        if self._known_writer is None:
+            collection = self._connection.describe(self.collection)
+            self._known_writer = QueryWriter(self._connection, collection)
+        return self._known_writer
 
     def _take(self, message: pb.Session) -> Self:
         self.round = message.round

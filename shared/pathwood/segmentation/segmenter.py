@@ -33,7 +33,6 @@ class PredictArguments(LayoutArguments, MaskArguments, total=False):
 class BatchArguments(LayoutArguments, ResultArguments, total=False):
     outputs: Sequence[str]
     """Such as `["labels", "objects.xlsx"]`. By default, the labels."""
-    progress: Callable[[Job], None]
 
 
 class Segmenter:
@@ -96,6 +95,7 @@ class Segmenter:
         *,
         channels: Sequence[str] = (),
         exclude: PathLike | None = None,
+        progress: Callable[[Job], None] | None = None,
         **arguments: Unpack[BatchArguments],
     ) -> Batch:
         """Start a job on every image in a folder. Those that an earlier one did are not redone.
@@ -105,7 +105,9 @@ class Segmenter:
         """
         images = find_images(folder, as_list(channels), exclude)
         feeder = self._start(
-            pb.StartBatchRequest(total=len(images.files) + len(images.failures)), arguments
+            pb.StartBatchRequest(total=len(images.files) + len(images.failures)),
+            arguments,
+            progress,
         )
         with cancelled_on_error(feeder.batch):
             feeder.send_folder(images)
@@ -117,6 +119,7 @@ class Segmenter:
         filter: Mapping[str, Any] | None = None,
         *,
         previews: bool = False,
+        progress: Callable[[Job], None] | None = None,
         **arguments: Unpack[BatchArguments],
     ) -> Batch:
         """Start a job on a collection's originals, or else on its `previews`."""
@@ -125,7 +128,7 @@ class Segmenter:
         request = pb.StartBatchRequest(
             collection=collection.name, previews=previews, total=len(checksums)
         )
-        feeder = self._start(request, arguments)
+        feeder = self._start(request, arguments, progress)
         with cancelled_on_error(feeder.batch):
             feeder.send_items(checksums)
             return feeder.finish()
@@ -158,13 +161,18 @@ class Segmenter:
     def _uploader(self) -> Uploader:
         return Uploader(self._connection, self._message)
 
-    def _start(self, request: pb.StartBatchRequest, arguments: BatchArguments) -> Feeder:
+    def _start(
+        self,
+        request: pb.StartBatchRequest,
+        arguments: BatchArguments,
+        progress: Callable[[Job], None] | None,
+    ) -> Feeder:
         check_arguments(arguments, BatchArguments)
         request.segmenter = self.name
         request.results.CopyFrom(pack_results(arguments.get("outputs", ()), arguments))
         request.layout.CopyFrom(pack_layout(arguments))
         job = self._service.StartBatch(request)
-        return Feeder(self._connection, self._message, job, arguments.get("progress"))
+        return Feeder(self._connection, self._message, job, progress)
 
 
 def set_segmenter_options(request: pb.CreateSegmenterRequest, options: Mapping[str, Any]) -> None:

@@ -31,8 +31,9 @@ def weigh_views(marks: Mapping[str, Matrix], grades: Vector, rounds: Indices) ->
     if grades.min() < 0 < grades.max():
         chosen = _telling_marks(grades)
         belief += _log_evidence(marks[MEANING][chosen], marks[LOOK][chosen], grades[chosen])
-    look = float(np.clip(softmax(belief) @ _LOOK_SHARES, 0, 1))
-    return {MEANING: 1 - look, LOOK: look}
+    # In 32 bits, as they travel, so that a ranker in another process gives the same page.
+    look = np.float32(np.clip(softmax(belief) @ _LOOK_SHARES, 0, 1))
+    return {MEANING: float(1 - look), LOOK: float(look)}
 
 
 def plain_query(

@@ -144,7 +144,9 @@ class Database:
         self._replies = replies
         stored = sa.select(replies.c.fingerprint, replies.c.reply)
         self._reply_by_id = Lookup(stored.where(replies.c.request_id == sa.bindparam("id")))
-        given = {name: sa.bindparam(name) for name in ("request_id", "fingerprint", "reply")}
+        given: dict[str, Any] = {
+            name: sa.bindparam(name) for name in ("request_id", "fingerprint", "reply")
+        }
         self._new_reply = Lookup(replies.insert().values(created_at=NOW, **given))
         self._engine = _open(path)
         # Connections stay open: taking one from an engine's pool costs more than most reads.

@@ -1,6 +1,6 @@
-"""A pool to and from the stream that carries it from the index to a ranker."""
+"""A pool's way from the index to a ranker: as it is within a process, or else as a stream."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from pathwood import wire
-from pathwood.v1 import index_pb2, types_pb2
+from pathwood.v1 import index_pb2, index_pb2_grpc, types_pb2
 from pathwood_learning.arrays import Matrix
 from pathwood_learning.pool import Pool, no_tags
+from pathwood_runtime.stubs import Stubs
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,27 @@ class NamedPool:
     relevant: Sequence[str]
     skipped_items: Sequence[str]
     skipped_tags: Sequence[str]
+
+
+class Pools:
+    """Where rankers get their pools. Packing one would take an eighth of a round."""
+
+    def __init__(self, stubs: Stubs) -> None:
+        self._stubs = stubs
+        self._build: Callable[[index_pb2.GetPoolRequest], NamedPool] | None = None
+
+    def host(self, build: Callable[[index_pb2.GetPoolRequest], NamedPool]) -> None:
+        self._build = build
+
+    def get(self, request: index_pb2.GetPoolRequest) -> NamedPool:
+        if self._build is not None:
+            return self._build(request)
+        return _unpack_pool(self._stubs.get(index_pb2_grpc.IndexServiceStub).GetPool(request))
+
+
+def feature_order(names: Iterable[str], weighed: Container[str]) -> list[str]:
+    """A map has no order, and sums of floats depend on one."""
+    return sorted(names, key=lambda name: (name not in weighed, name))
 
 
 def pack_pool(named: NamedPool) -> Iterator[index_pb2.PoolPiece]:
@@ -69,7 +91,7 @@ def _summarise(named: NamedPool) -> index_pb2.PoolSummary:
     )
 
 
-def unpack_pool(stream: Iterable[index_pb2.PoolPiece]) -> NamedPool:
+def _unpack_pool(stream: Iterable[index_pb2.PoolPiece]) -> NamedPool:
     pieces = list(stream)
     summary = pieces[0].summary
 
@@ -87,10 +109,8 @@ def unpack_pool(stream: Iterable[index_pb2.PoolPiece]) -> NamedPool:
         parts = joined("row_tag_confidences", "<f4"), joined("row_tags", "<i4"), offsets
         tags = sparse.csr_array(parts, shape=(len(affinity), len(summary.tags)))
     view_weights = {each.name: each.weight for each in summary.view_weights}
-    # A map has no order, and sums of floats depend on one.
-    names = sorted(pieces[0].features, key=lambda name: (name not in view_weights, name))
     pool = Pool(
-        features={name: features(name) for name in names},
+        features={name: features(name) for name in feature_order(pieces[0].features, view_weights)},
         grades=np.array(summary.grades[:], np.float32),
         rounds=np.array(summary.rounds[:], np.intp),
         candidate_count=len(summary.candidates),

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pathwood.v1 import index_pb2, index_pb2_grpc, ranking_pb2, types_pb2
+from pathwood.v1 import index_pb2, ranking_pb2, types_pb2
 from pathwood_learning.arrays import Indices, Vector
 from pathwood_learning.ordering import best_first
 from pathwood_learning.pool import LEADING_CANDIDATES, Asking, Pool, Ranking
-from pathwood_runtime.pools import NamedPool, unpack_pool
+from pathwood_runtime.pools import NamedPool
 from pathwood_runtime.runtime import Runtime
 
 _DEFAULT_RESULTS = 10
@@ -52,7 +52,7 @@ def answer(runtime: Runtime, request: ranking_pb2.RankRequest, ranker: Ranker) -
         features=ranker.features,
         choose_by=ranker.choose_by,
     )
-    named = unpack_pool(runtime.stubs.get(index_pb2_grpc.IndexServiceStub).GetPool(wanted))
+    named = runtime.pools.get(wanted)
     return _make_page(request, named, ranker.learn(named.pool, asking), limit)
 
 

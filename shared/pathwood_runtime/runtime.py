@@ -10,6 +10,7 @@ from pathwood_runtime.database import Database
 from pathwood_runtime.encoders import ENCODER_NAMES, Encoder, Encoders
 from pathwood_runtime.encoders.added import AddedEncoders
 from pathwood_runtime.jobs.queue import JobQueue
+from pathwood_runtime.pools import Pools
 from pathwood_runtime.scratch import Scratch
 from pathwood_runtime.settings import Settings
 from pathwood_runtime.stubs import Stubs
@@ -33,6 +34,7 @@ class Runtime:
         self.added_encoders = AddedEncoders(self.catalog, self.blobs, self.scratch)
         self.jobs = JobQueue(self.catalog, settings)
         self.stubs = Stubs(settings)
+        self.pools = Pools(self.stubs)
         self.stopping = threading.Event()
 
     def close(self) -> None:

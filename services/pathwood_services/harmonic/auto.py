@@ -16,6 +16,8 @@ from pathwood_services.harmonic import questions
 BACKGROUND = 0
 """The views are centred on the collection, so a sample of it has nothing to add."""
 
+# So many candidates' kernel with the marks stays in the processor's cache.
+_BLOCK = LEADING_CANDIDATES // 4
 _NEAR_MISS = 0.22
 _FAR_MISS = -0.05
 # A logistic curve, fitted to simulated searches, turns the regression into a chance.
@@ -37,17 +39,20 @@ def rank(pool: Pool, asking: Asking) -> Ranking:
     factor, weights, _ = lapack.sposv(
         covariance.T, _targets(marks, pool.grades), lower=True, overwrite_a=True
     )
-    to_marks = kernel(candidates @ marks.T)
-    fit = _with_words(to_marks @ weights, pool)
+    fit = np.empty(len(candidates), np.float32)
+    for start in range(0, len(candidates), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        fit[block] = kernel(candidates[block] @ marks.T) @ weights
+    fit = _with_words(fit, pool)
     scores = _chances(_with_keywords(fit, pool))
     if asking.items == 0 or pool.candidate_count == 0:
         return Ranking(scores, np.empty(0, np.intp), feature_weights=pool.view_weights)
 
     def posterior(chosen: Indices) -> Matrix:
         own = candidates[chosen]
-        known = blas.strsm(1, factor, to_marks[chosen].T, lower=True, overwrite_b=True)
-        prior = kernel(own @ own.T).T
-        remaining: Matrix = blas.sgemm(-1, known, known, 1, prior, trans_a=True, overwrite_c=True).T
+        known = blas.strsm(1, factor, kernel(own @ marks.T).T, lower=True, overwrite_b=True)
+        prior = kernel(blas.ssyrk(1, own.T, trans=True).T)
+        remaining: Matrix = blas.ssyrk(-1, known, 1, prior.T, trans=True, overwrite_c=True).T
         return remaining
 
     # A keyword speaks for most of its carriers but settles none, so their doubt is left as it was.

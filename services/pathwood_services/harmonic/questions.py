@@ -21,7 +21,7 @@ def choose_items(chances: Vector, posterior: Callable[[Indices], Matrix], count:
 
     An answer is worth the variance that it removes from the other doubtful items, and the doubt
     that it removes from its own. Each pick is taken as answered before the next, which spreads a
-    page out. `posterior` gives the covariance of the items at the positions passed to it.
+    page out. `posterior` gives the lower triangle of the covariance of the items at some positions.
     """
     hopes = _OPTIMISM * chances / (1 + (_OPTIMISM - 1) * chances)
     doubts = 4 * hopes * (1 - hopes)
@@ -49,6 +49,9 @@ def choose_tags(chances: Vector, pool: Pool, count: int) -> Indices:
 )  # type: ignore[untyped-decorator]
 def _pick(covariance: Matrix, doubts: Vector, count: int) -> Indices:
     """Each pass over the matrix takes in the last pick's answer, and weighs the next pick."""
+    for row in range(len(doubts)):
+        for column in range(row):
+            covariance[column, row] = covariance[row, column]
     picks, taken = np.zeros(count, np.intp), np.zeros(len(doubts), np.bool_)
     shared, spread = np.zeros_like(doubts), np.float32(1)
     for turn in range(count):

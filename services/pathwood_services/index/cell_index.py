@@ -139,11 +139,13 @@ class CellIndex:
 
     def __getitem__(self, rows: Indices) -> Matrix:
         """The rows as their codes have them."""
-        held = self.held
-        decoded: Matrix = probing.decode(
-            held["slots"][rows], held["codes"], held["steps"], held["cells"], self.centroids
-        )
+        decoded: Matrix = probing.decode(*self._coded(rows))
         return decoded
+
+    def products(self, rows: Indices, query: Vector) -> Vector:
+        """`self[rows] @ query`, without the copy."""
+        products: Vector = probing.decode_products(*self._coded(rows), query)
+        return products
 
     @property
     def added(self) -> int:
@@ -225,6 +227,10 @@ class CellIndex:
             probing.distance_to_cells(query, rows, held["slots"], held["cells"], self.centroids)
             <= self.widest
         )
+
+    def _coded(self, rows: Indices) -> tuple[NDArray[Any], ...]:
+        held = self.held
+        return held["slots"][rows], held["codes"], held["steps"], held["cells"], self.centroids
 
     def _lists_for(self, allowed: Selection) -> object:
         """Lists of the allowed rows alone pay off when those are few, or are asked for again."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from pathwood.errors import InvalidArgument, quote
 from pathwood_learning.arrays import Indices
-from pathwood_services.index.fields import OBJECT, Postings
+from pathwood_services.index.fields import OBJECT
+from pathwood_services.index.postings import Postings
 from pathwood_services.index.selection import Selection
 from pathwood_services.index.snapshot import Snapshot
 

@@ -81,7 +81,7 @@ class _Evaluation:
         if key in ("$and", "$or"):
             if not (isinstance(value, list) and value and all(isinstance(v, dict) for v in value)):
                 raise InvalidArgument(f"filter: {key} takes a list of one or more filters")
-            parts = (self.all_of(each, depth + 1) for each in value)
+            parts = [self.all_of(each, depth + 1) for each in value]
             return functools.reduce(operator.and_ if key == "$and" else operator.or_, parts)
         if key == "$not":
             if not isinstance(value, dict):

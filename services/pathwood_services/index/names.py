@@ -1,7 +1,7 @@
 """Item ids by row and rows by id, in 16 bytes beside the text: a tenth of what a dict takes."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -86,6 +86,24 @@ class Names:
         bound = np.uint64(min(share * 2**32, 2**32 - 1)) << _ROW_BITS | _ROW
         lucky = [keys[: np.searchsorted(keys, bound)] for keys in self._keys]
         return (np.sort(np.concatenate(lucky)) & _ROW).astype(np.intp)
+
+
+@dataclass(frozen=True)
+class NamesOf(Sequence[str]):
+    """The ids of some rows, read only when asked for."""
+
+    _names: Names
+    _rows: Indices
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names.of(self._rows))
+
+    def __getitem__(self, at: int | slice) -> Any:
+        rows = self._rows
+        return self._names.of(rows[at]) if isinstance(at, slice) else self._names[rows[at]]
 
 
 def hashes(names: Sequence[str]) -> NDArray[np.uint32]:

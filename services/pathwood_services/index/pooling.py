@@ -11,13 +11,14 @@ from pathwood.v1 import index_pb2
 from pathwood_learning.affinity import plain_query, weigh_views
 from pathwood_learning.arrays import Indices, Matrix, SparseMatrix, Vector, unit
 from pathwood_learning.pool import Pool, no_tags
-from pathwood_runtime.pools import NamedPool
+from pathwood_runtime.pools import NamedPool, feature_order
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.candidates import Chooser
 from pathwood_services.index.choice import allowed_rows, without
 from pathwood_services.index.copies import FINGERPRINT
 from pathwood_services.index.evidence import Evidence, gather_evidence
 from pathwood_services.index.examples import Points
+from pathwood_services.index.names import NamesOf
 from pathwood_services.index.views import Views, affinity
 from pathwood_services.index.words import Words
 
@@ -77,12 +78,13 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
         else candidates
     )
 
-    tags, columns = _gather_tags(views, np.concatenate([marks.rows, others]), evidence)
-    names = [name for name in dict.fromkeys([*weights, *wanted]) if name in known]
-    features = {
-        name: np.concatenate([marks.features[name], rows])
-        for name, rows in _take(views, names, others).items()
-    }
+    rows = np.concatenate([marks.rows, others])
+    tags, columns = _gather_tags(views, rows, evidence)
+    names = feature_order({*weights, *wanted}.intersection(known), weights)
+    # Taking any row in the marks' places spares a copy of all the others.
+    features = _take(views, names, rows.clip(0))
+    for name, matrix in features.items():
+        matrix[: len(stored)] = marks.features[name]
     wording = chooser.wording(np.append(marks.rows[stored], others))
     if wording is not None:
         outside = np.flatnonzero(~stored)
@@ -92,22 +94,22 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
         grades=marks.grades,
         rounds=marks.rounds,
         candidate_count=len(candidates),
-        affinity=affinity(features, np.arange(len(stored) + len(others)), query),
+        affinity=affinity(features, np.arange(len(rows)), query),
         view_weights=weights,
         tags=tags,
         tag_grades=np.array([evidence.tag_grades.get(c, 0) for c in columns.tolist()], np.float32),
         tag_counts=snapshot.tag_counts[columns],
         collection_size=snapshot.living.count,
-        wording_share=len(evidence.words) / max(len(examples), 1),
+        wording_share=float(np.float32(len(evidence.words) / max(len(examples), 1))),
         wording_round=max((each.round for each in examples if each.HasField("text")), default=0),
         vocabulary_size=int(np.count_nonzero(snapshot.tag_counts)),
-        wording=wording,
+        wording=None if wording is None else wording.astype(np.float32, copy=False),
     )
     return NamedPool(
         pool,
-        candidates=snapshot.names_of(candidates),
+        candidates=NamesOf(snapshot.names, candidates),
         tags=[snapshot.tag_table.names[column] for column in columns],
-        relevant=snapshot.names_of(relevant),
+        relevant=NamesOf(snapshot.names, relevant),
         skipped_items=evidence.skipped_items,
         skipped_tags=evidence.skipped_tags,
     )

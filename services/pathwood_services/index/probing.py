@@ -99,6 +99,20 @@ def decode(slots: Slots, codes: Codes, steps: Vector, cells: Slots, centroids: M
     return rows
 
 
+@njit(nogil=True, cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+def decode_products(
+    slots: Slots, codes: Codes, steps: Vector, cells: Slots, centroids: Matrix, query: Vector
+) -> Vector:
+    products = np.empty(len(slots), np.float32)
+    for row, slot in enumerate(slots):
+        step, cell, total = steps[slot], cells[slot], np.float32(0)
+        for column in range(len(query)):
+            value = centroids[cell, column] + step * np.float32(codes[slot, column])
+            total += value * query[column]
+        products[row] = total
+    return products
+
+
 @njit(cache=True, fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
 def distance_to_cells(
     query: Vector, rows: Indices, slots: Slots, cells: Slots, centroids: Matrix

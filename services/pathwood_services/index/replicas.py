@@ -29,6 +29,11 @@ class Replicas:
     def __getitem__(self, collection: Collection) -> Replica:
         return self._upkeep(collection).replica
 
+    def __contains__(self, collection: Collection) -> bool:
+        """Whether it is loaded."""
+        held = self._held.get(collection.id)
+        return held is not None and held.replica.snapshot is not None
+
     def write(
         self, request: Any, reply_type: type[Reply], mutate: Callable[[sa.Connection], Reply]
     ) -> Reply:

@@ -20,7 +20,7 @@ from pathwood_runtime.catalog.collections import Collection, find_collection
 from pathwood_runtime.catalog.tags import remove_machine_tags
 from pathwood_runtime.catalog.writes import delete_items
 from pathwood_runtime.jobs.queue import UNFINISHED, describe_job, find_job
-from pathwood_runtime.pools import pack_pool
+from pathwood_runtime.pools import NamedPool, pack_pool
 from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.servicer import Chore, Servicer
 from pathwood_services.index import encoders, naming, reencoding, tasks, updates
@@ -56,6 +56,7 @@ class IndexServicer(Servicer):
         self._catalog = runtime.catalog
         self._settings = runtime.settings
         self._replicas = Replicas(runtime)
+        runtime.pools.host(self._build_pool)
         warm_up(runtime.scratch.root)
 
     def chores(self) -> Sequence[Chore]:
@@ -161,13 +162,13 @@ class IndexServicer(Servicer):
         return pb.ListItemsResponse(items=page, next_page_token=token)
 
     def count_items(self, request: pb.CountItemsRequest) -> pb.Count:
-        if not request.filter.fields:
+        collection = self.runtime.collection(request.collection)
+        if not request.filter.fields and collection not in self._replicas:
+            # Counting rows is slower than asking a replica, but far quicker than loading one.
             with self._catalog.read() as connection:
-                collection = find_collection(connection, request.collection)
                 return pb.Count(count=items.count_items(connection, collection))
-        return pb.Count(
-            count=self._select(self._snapshot(request.collection), request.filter).count
-        )
+        snapshot = self._replicas[collection].at_least(collection)
+        return pb.Count(count=self._select(snapshot, request.filter).count)
 
     def delete_items(self, request: pb.DeleteItemsRequest) -> pb.Count:
         def delete(connection: sa.Connection) -> pb.Count:
@@ -321,6 +322,14 @@ class IndexServicer(Servicer):
         )
 
     def get_pool(self, request: pb.GetPoolRequest) -> Iterator[pb.PoolPiece]:
+        return pack_pool(self._build_pool(request))
+
+    def wait_indexed(self, request: pb.WaitIndexedRequest) -> Empty:
+        collection = self.runtime.collection(request.collection)
+        self._replicas.settle(collection)
+        return Empty()
+
+    def _build_pool(self, request: pb.GetPoolRequest) -> NamedPool:
         collection = self.runtime.collection(request.query.collection)
         replica = self._replicas[collection]
         require_vectors(replica.at_least(collection))
@@ -328,12 +337,7 @@ class IndexServicer(Servicer):
             raise FailedPrecondition(
                 f"collection {quote(collection.name)} is empty; add items first"
             )
-        return pack_pool(build_pool(self.runtime, views, request))
-
-    def wait_indexed(self, request: pb.WaitIndexedRequest) -> Empty:
-        collection = self.runtime.collection(request.collection)
-        self._replicas.settle(collection)
-        return Empty()
+        return build_pool(self.runtime, views, request)
 
     def _names_after(
         self, collection: Collection, request: pb.ListItemsRequest, count: int

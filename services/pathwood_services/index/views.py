@@ -131,10 +131,11 @@ class IndexedViews(Views):
         return {name: joined[:, part] for name, part in self._parts.items()}
 
     def nearest(self, query: Mapping[str, Vector], count: int, allowed: Selection) -> Indices:
-        joined = self._joined({name: each[None] for name, each in query.items()})[0]
-        return self.index.shortlist(
-            joined, count, allowed, POOL_RECALL, far=allowed is not self.snapshot.living
-        )
+        far = allowed is not self.snapshot.living
+        return self.index.shortlist(self._joined_query(query), count, allowed, POOL_RECALL, far=far)
+
+    def affinity(self, rows: Indices, query: Mapping[str, Vector]) -> Vector:
+        return self.index.products(rows, self._joined_query(query))
 
     def _place(self, families: Features, tags: SparseMatrix) -> dict[str, Matrix]:
         views = self.basis.project(families, tags)
@@ -147,6 +148,10 @@ class IndexedViews(Views):
 
     def _extended(self, placed: Features) -> Self:
         return replace(self, index=self.index.extended(self._joined(placed)))
+
+    def _joined_query(self, query: Mapping[str, Vector]) -> Vector:
+        joined: Vector = self._joined({name: each[None] for name, each in query.items()})[0]
+        return joined
 
     def _joined(self, views: Features) -> Matrix:
         joined = np.zeros(

@@ -19,6 +19,7 @@ def warm_up(folder: Path) -> None:
     index = CellIndex.build(vectors.__getitem__, rows, _ROWS)
     query = index[rows[:1]][0]
     index.fits(query, index.shortlist(query, 1, Selection(_ROWS, rows[:9]), 0.9, far=True))
+    index.products(rows, query)
     inner_products(index[rows], rows, query)
     names = Names.empty().extended(["id"])
     names.of(names.latest(["id"]))

@@ -111,7 +111,7 @@ def create_session(
         ttl=ttl,
         expires_at=None if ttl is None else NOW + ttl,
     )
-    return SessionRow(*connection.execute(new.returning(sessions)).one())
+    return SessionRow._make(connection.execute(new.returning(sessions)).one())
 
 
 def whole_request(connection: sa.Connection, session: SessionRow) -> ranking_pb2.RankRequest:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from pathwood_services.index import fields, names
+from pathwood_services.index import names, postings
 from pathwood_services.index.names import Names
 
 TIMES = [
@@ -82,7 +82,7 @@ def all_filters():
 
 
 def test_every_operator_agrees_with_a_plain_reading(indexing, name, no_background, monkeypatch):
-    monkeypatch.setattr(fields, "_UNSORTED_PAIRS", 0)
+    monkeypatch.setattr(postings, "_UNSORTED_PAIRS", 0)
     collection = indexing.client.create_collection(name, encoder=None)
     random, items = np.random.default_rng(0), {}
 

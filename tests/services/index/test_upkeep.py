@@ -11,7 +11,7 @@ from pathwood import NotFound
 from pathwood_services.index import archive, upkeep
 from pathwood_services.index.cell_index import CellIndex
 from pathwood_services.index.replica import Replica
-from pathwood_services.index.views import ExactViews, IndexedViews
+from pathwood_services.index.views import ExactViews, IndexedViews, ProvisionalViews
 from tests.servers import InlineServer, wait_until
 from tests.services.index.clusters import CLUSTERS, EXACT_ROWS, Mirror, queries
 
@@ -129,6 +129,18 @@ def test_a_collection_grows_large_and_shrinks_back(indexing, name, no_background
     mirror.collection.wait_indexed()
     assert isinstance(mirror.replica.views, ExactViews)
     assert not mirror.replica.archive_path.exists()
+
+
+def test_views_in_use_serve_through_a_load_that_outgrows_them(
+    indexing, name, no_background, monkeypatch
+):
+    mirror = Mirror(indexing, name, 900)
+    mirror.collection.rank(item="1")
+    monkeypatch.delattr(ProvisionalViews, "fit")
+    mirror.put(range(900, 2500), seed=2)
+    found = [int(hit.id) for hit in mirror.collection.rank(item="2400").results]
+    assert {number % CLUSTERS for number in found} == {2400 % CLUSTERS}
+    assert isinstance(mirror.replica.views, ExactViews)
 
 
 @pytest.mark.parametrize("left", [0, 1, 1200])

@@ -4,9 +4,10 @@ Each engine takes the cheapest of its settings that reaches the recall, and they
 """
 
 import functools
+import itertools
 import shutil
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import faiss
@@ -57,14 +58,18 @@ def race(engines: Sequence[Hosted], catalogue: Catalogue, condition: Condition |
     queries = catalogue.queries[: _FILTERED_QUERIES if condition else None]
     truth = true_hits(catalogue, queries, condition)
     chosen = [tuned(engine, queries, condition, truth) for engine in engines]
-    turns = [
-        [
-            engine.search(queries, [condition] * len(queries), setting)[0]
-            for engine, (setting, _) in zip(engines, chosen, strict=True)
+
+    def by_turns(conditions: Callable[[], list[Condition | None]]) -> Iterator[float]:
+        turns = [
+            [
+                engine.search(queries, conditions(), setting)[0]
+                for engine, (setting, _) in zip(engines, chosen, strict=True)
+            ]
+            for _ in range(_TURNS)
         ]
-        for _ in range(_TURNS)
-    ]
-    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+        return map(statistics.median, zip(*turns, strict=True))
+
+    ours, theirs = by_turns(lambda: [condition] * len(queries))
     cells = [
         f"{1000 * seconds:.3f} ms at {recall:.3f} ({setting})"
         for seconds, (setting, recall) in zip((ours, theirs), chosen, strict=True)
@@ -72,13 +77,8 @@ def race(engines: Sequence[Hosted], catalogue: Catalogue, condition: Condition |
     cells.append(f"{theirs / ours:.1f}×")
     if condition and condition.prices:
         # Bounds that differ in the last places match the same rows, but nothing is remembered.
-        fresh = [
-            Condition((-1e-9 * (1 + number), condition.prices[1])) for number in range(len(queries))
-        ]
-        ours, theirs = (
-            engine.search(queries, fresh, setting)[0]
-            for engine, (setting, _) in zip(engines, chosen, strict=True)
-        )
+        high, numbers = condition.prices[1], itertools.count(1)
+        ours, theirs = by_turns(lambda: [Condition((-1e-9 * next(numbers), high)) for _ in queries])
         cells.append(f"{1000 * ours:.3f} / {1000 * theirs:.3f} ms, {theirs / ours:.1f}×")
     return cells
 

@@ -20,7 +20,8 @@ from pathwood_services.index.views import ExactViews, ProvisionalViews, Views
 
 # Up to this size, a refit costs no more than a user would notice.
 _ALWAYS_REFIT_ROWS = 500
-# Views in use outlast a load that outgrows them, so that no round waits while others are fitted.
+# Where a refit would be noticed, views in use outlast a load until others have been fitted aside.
+_SLOW_REFIT_ROWS = 4000
 _IN_USE_SECONDS = 5
 _DRIFT_IN_USE = 8
 
@@ -84,7 +85,8 @@ class Replica:
 
     def follow(self, version: int) -> Snapshot:
         """Catch up ahead of any reader."""
-        if self.views is not None:
+        # Views that are being fitted must be followed too, or their next reader would have to.
+        if self.views is not None or self._views_lock.locked():
             self._advance_views(version, fit=False)
         return self.caught_up(version)
 
@@ -120,10 +122,19 @@ class Replica:
                 self.snapshot = replace(snapshot, index=index)
 
     def install_views(self, views: Views) -> None:
-        if (snapshot := self.snapshot) is not None and _same_rows(snapshot, views.snapshot):
+        """They catch up before they take the lock, which holds up writes."""
+
+        def fitting_snapshot() -> Snapshot | None:
+            snapshot = self.snapshot
+            if snapshot is None or not _same_rows(snapshot, views.snapshot):
+                return None
+            outgrown = isinstance(views, ExactViews) and self.is_large(snapshot)
+            return None if outgrown else snapshot
+
+        if (snapshot := fitting_snapshot()) is not None:
             views = views.advanced(snapshot)
         with self._views_lock:
-            if (snapshot := self.snapshot) is not None and _same_rows(snapshot, views.snapshot):
+            if (snapshot := fitting_snapshot()) is not None:
                 self.views = views.advanced(snapshot)
 
     def adopt(self, other: "Replica") -> None:
@@ -175,8 +186,10 @@ class Replica:
         if self.is_large(snapshot) and not isinstance(views, ExactViews):
             return True
         drift = views.drift(snapshot)
-        limit = _DRIFT_IN_USE if self.views_in_use and self.is_large(snapshot) else 1
-        return not drift or (drift < limit and snapshot.living.count > _ALWAYS_REFIT_ROWS)
+        rows = snapshot.living.count
+        slow = rows > _SLOW_REFIT_ROWS or self.is_large(snapshot)
+        limit = _DRIFT_IN_USE if slow and self.views_in_use else 1
+        return not drift or (drift < limit and rows > _ALWAYS_REFIT_ROWS)
 
 
 def _same_rows(snapshot: Snapshot, other: Snapshot) -> bool:

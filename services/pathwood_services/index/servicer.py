@@ -225,7 +225,7 @@ class IndexServicer(Servicer):
 
     def import_items(self, request: managing_pb2.ImportItemsRequest) -> pb.UpsertItemsResponse:
         part = Import(self.runtime, request)
-        return self._catalog.write_once(request, pb.UpsertItemsResponse, part.commit)
+        return self._replicas.write(request, pb.UpsertItemsResponse, part.commit)
 
     def get_image(self, request: pb.GetImageRequest) -> Iterator[pb.FilePiece]:
         with self._catalog.read() as connection:

@@ -83,12 +83,14 @@ def _search(
     """Compare each query with the members of the cells that it probes."""
     best = Leaders(len(queries), count)
     for own, visitors in zip(members, _members(probed, len(members)), strict=True):
+        if not len(own) or not len(visitors):
+            continue
         near = rows[own]
         penalties, step = (
             _half_squares(near),
             _PRODUCTS_AT_ONCE // max(len(own), near.shape[1]) + 64,
         )
-        for start in range(0, len(visitors) if len(own) else 0, step):
+        for start in range(0, len(visitors), step):
             some = visitors[start : start + step]
             best.offer(some, own, queries[some] @ near.T, penalties)
     return best

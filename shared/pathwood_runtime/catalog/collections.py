@@ -33,6 +33,12 @@ _BY_ALIAS = Lookup(
     )
 )
 _BY_ID = Lookup(EXISTING.where(collections.c.id == sa.bindparam("id")))
+_RAISE_VERSION = Lookup(
+    collections.update()
+    .where(collections.c.id == sa.bindparam("collection"), collections.c.name.is_not(None))
+    .values(version=collections.c.version + 1)
+    .returning(collections.c.version)
+)
 _VERSIONS = Lookup(
     sa.select(*collections.c["id", "version"]).where(collections.c.name.is_not(None))
 )
@@ -135,15 +141,9 @@ def all_versions(connection: sa.Connection) -> dict[int, int]:
 
 def next_version(connection: sa.Connection, collection: Collection) -> int:
     """Raise the version. The row stays locked to the commit, so versions commit in order."""
-    raised = (
-        collections.update()
-        .where(collections.c.id == collection.id, collections.c.name.is_not(None))
-        .values(version=collections.c.version + 1)
-        .returning(collections.c.version)
-    )
-    if (version := connection.scalar(raised)) is None:
+    if not (rows := _RAISE_VERSION.rows(connection, collection=collection.id)):
         raise NotFound(f"collection {quote(collection.name)} has been deleted")
-    return int(version)
+    return int(rows[0][0])
 
 
 def next_tags_version(connection: sa.Connection, collection: Collection) -> int:

@@ -35,6 +35,12 @@ _ITEMS = (
     .where(items.c.collection_id == sa.bindparam("collection"))
 )
 _NAMED = Lookup(_ITEMS.where(items.c.name.in_(listed("names"))))
+_DELETED_SINCE = Lookup(
+    sa.select(tombstones.c.name).where(
+        tombstones.c.collection_id == sa.bindparam("collection"),
+        tombstones.c.version > sa.bindparam("version"),
+    )
+)
 _WRITTEN_SINCE = Lookup(
     _ITEMS.where(items.c.version > sa.bindparam("version")).order_by(items.c.version, items.c.id)
 )
@@ -142,10 +148,8 @@ def names_deleted_since(
     connection: sa.Connection, collection: Collection, version: int
 ) -> Sequence[str]:
     """The ids deleted after `version` and not used again."""
-    query = sa.select(tombstones.c.name).where(
-        tombstones.c.collection_id == collection.id, tombstones.c.version > version
-    )
-    return connection.scalars(query).all()
+    rows = _DELETED_SINCE.rows(connection, collection=collection.id, version=version)
+    return [name for [name] in rows]
 
 
 def deleted_as_of(

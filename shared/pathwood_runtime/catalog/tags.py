@@ -53,6 +53,12 @@ _IN_ORDER = (
     .subquery()
 )
 # As one row, since fetching each further row gives the GIL up and waits for it again.
+_TARGET = tags.alias()
+_ALIASES = Lookup(
+    sa.select(tags.c.key, _TARGET.c.name)
+    .join(_TARGET, tags.c.alias_of == _TARGET.c.id)
+    .where(tags.c.collection_id == sa.bindparam("collection"), tags.c.alias_of > 0)
+)
 _ASSIGNMENTS = Lookup(sa.select(*map(sa.func.json_group_array, _IN_ORDER.c)))
 _CLEAR_SUPPLIED = tag_assignments.delete().where(
     tag_assignments.c.state.in_(SUPPLIED), tag_assignments.c.item_id.in_(listed("items"))
@@ -90,10 +96,7 @@ def _assignment(tag: str, state: str, confidence: str) -> Assignment:
 
 def read_aliases(connection: sa.Connection, collection: Collection) -> dict[str, str]:
     """The tag that each alias stands for, by the alias's key."""
-    target = tags.alias()
-    query = sa.select(tags.c.key, target.c.name).join(target, tags.c.alias_of == target.c.id)
-    own = query.where(tags.c.collection_id == collection.id, tags.c.alias_of > 0)
-    return dict(connection.execute(own).all())
+    return dict(_ALIASES.rows(connection, collection=collection.id))
 
 
 def resolve_alias(tag: str, aliases: Mapping[str, str]) -> str:

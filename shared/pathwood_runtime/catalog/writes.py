@@ -28,9 +28,17 @@ from pathwood_runtime.catalog.tags import (
     replace_given_tags,
     resolve_alias,
 )
-from pathwood_runtime.database import insert_columns, listed
+from pathwood_runtime.database import Lookup, insert_columns, listed
 
 Status: TypeAlias = jobs_pb2.OutcomeStatus.ValueType
+
+_LAST_ID = Lookup(sa.select(sa.func.max(items.c.id)))
+_UNBURY = Lookup(
+    tombstones.delete().where(
+        tombstones.c.collection_id == sa.bindparam("collection"),
+        tombstones.c.name.in_(listed("names")),
+    )
+)
 
 
 class Writer(Enum):
@@ -236,8 +244,8 @@ def _insert(
         columns.update(zip(StoredImage._fields, images, strict=True))
     insert_columns(connection, items, columns, {"collection_id": collection.id, **stamps})
     # With one writer at a time, each new row's id is one more than the last.
-    end = connection.execute(sa.select(sa.func.max(items.c.id))).scalar_one() + 1
-    return range(end - len(new), end)
+    [[last]] = _LAST_ID.rows(connection)
+    return range(last + 1 - len(new), last + 1)
 
 
 def _columns(change: Change, stored: StoredItem) -> dict[str, Any]:
@@ -261,6 +269,4 @@ def _bury(
 
 
 def _unbury(connection: sa.Connection, collection: Collection, names: Sequence[str]) -> None:
-    buried = tombstones.delete().where(tombstones.c.collection_id == collection.id)
-    named = buried.where(tombstones.c.name.in_(listed("names")))
-    connection.execute(named, {"names": json.dumps(names)})
+    _UNBURY.rows(connection, collection=collection.id, names=json.dumps(names))

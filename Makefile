@@ -42,15 +42,17 @@ format: .venv/linters
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-# $(call generate,FOLDER) writes the Python code for the contracts under FOLDER.
+# $(call generate,FOLDER) writes the Python code for the contracts under FOLDER, and their
+# descriptors with the comments, which the code leaves out and the OpenAPI document needs.
 generate = PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -I protos \
-	--python_out=$1 --grpc_python_out=$1 --mypy_out=quiet:$1 --mypy_grpc_out=quiet,only_sync:$1 $(PROTOS)
+	--python_out=$1 --grpc_python_out=$1 --mypy_out=quiet:$1 --mypy_grpc_out=quiet,only_sync:$1 \
+	--include_source_info --descriptor_set_out=$1/pathwood/v1/contracts.binpb $(PROTOS)
 
 protos: .venv/linters
 	$(call generate,shared)
 
 check-protos: .venv/linters
-	rm -rf build/protos && mkdir -p build/protos
+	rm -rf build/protos && mkdir -p build/protos/pathwood/v1
 	$(call generate,build/protos)
 	diff -r -x __init__.py -x __pycache__ build/protos/pathwood/v1 shared/pathwood/v1
 

@@ -39,10 +39,10 @@ def hosting(folder: Path, *, everything: bool = False) -> Iterator[pathwood.Clie
         stack.enter_context(mock.patch.object(Upkeep, "tick"))
         for module in (ranking, auto) if everything else ():
             stack.enter_context(mock.patch.object(module, "LEADING_CANDIDATES", _GROWN))
-        address = stack.enter_context(
+        addresses = stack.enter_context(
             serving(settings, ("index", "harmonic", "sessions"), with_worker=False)
         )
-        yield stack.enter_context(pathwood.Client(address))
+        yield stack.enter_context(pathwood.Client(addresses.grpc))
 
 
 def play(collection: pathwood.Collection, labels: dict[str, str]) -> Scores:

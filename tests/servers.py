@@ -1,5 +1,6 @@
 """Real servers on loopback: `pathwood serve` as a child process, or one within the test's own."""
 
+import functools
 import os
 import re
 import subprocess
@@ -18,6 +19,7 @@ from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.server import Server
 from pathwood_runtime.settings import Settings
 from pathwood_services.cli.assembly import job_kinds, make_servicer
+from pathwood_services.gateway.server import Gateway, listen
 
 PATHWOOD = [sys.executable, "-m", "pathwood_services.cli"]
 
@@ -66,6 +68,16 @@ class InlineServer:
     def __exit__(self, *_exception):
         self._stack.close()
 
+    @functools.cached_property
+    def url(self):
+        """Of its gateway, which starts when this is first asked for."""
+        settings = self.runtime.settings
+        gateway = Gateway(settings, self.runtime.stubs, self._stack.enter_context(listen(settings)))
+        gateway.start()
+        self._stack.callback(gateway.stop)
+        self._stack.callback(self.runtime.stopping.set)
+        return gateway.url
+
     def column(self, column):
         with self.runtime.catalog.read() as connection:
             return connection.scalars(sa.select(column).order_by(column)).all()
@@ -96,10 +108,16 @@ class ServerProcess:
     def address(self):
         return f"127.0.0.1:{self.port}"
 
+    @functools.cached_property
+    def url(self):
+        """Of its gateway, which has a new port after each start."""
+        return self.process.stdout.readline().split()[-1]
+
     def worker(self):
         return wait_until(psutil.Process(self.process.pid).children)[0]
 
     def start(self):
+        vars(self).pop("url", None)
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 [*self._command, "--port", str(self.port)],

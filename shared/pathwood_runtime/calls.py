@@ -1,6 +1,7 @@
-"""The one path by which a call reaches a servicer, over gRPC or from the same process."""
+"""The one path by which a call reaches a servicer, over gRPC or HTTP or from the same process."""
 
 import contextvars
+import hmac
 import logging
 import re
 import time
@@ -13,8 +14,12 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 
 from pathwood import errors
 from pathwood.v1 import options_pb2
+from pathwood_runtime.settings import Settings
 
 logger = logging.getLogger(__name__)
+
+MESSAGE_CHARACTERS = 1500
+"""An error is cut to this length. gRPC would put an error of its own in place of a long one."""
 
 _deadline: contextvars.ContextVar[float | None] = contextvars.ContextVar("deadline", default=None)
 
@@ -32,6 +37,12 @@ def deadline_in(seconds: float | None) -> Iterator[None]:
         yield
     finally:
         _deadline.reset(token)
+
+
+def authenticate(settings: Settings, authorization: bytes, fix: str) -> None:
+    key = settings.api_key
+    if key and not hmac.compare_digest(authorization, f"Bearer {key.get_secret_value()}".encode()):
+        raise errors.Unauthenticated(f"the API key is missing or wrong; {fix}")
 
 
 def method_path(method: MethodDescriptor) -> str:
@@ -65,17 +76,26 @@ def _guarded(method: MethodDescriptor, answer: Callable[[Any], Any]) -> Callable
 
 @contextmanager
 def _guard(name: str) -> Iterator[None]:
-    """Let only Pathwood's own errors out: any other's text may hold what callers must not see."""
     if (left := seconds_left()) is not None and left <= 0:
         raise errors.DeadlineExceeded(f"the deadline passed before {name} started; allow more time")
     started = time.perf_counter()
     try:
-        yield
+        with concealing_faults(name):
+            yield
     except errors.PathwoodError as error:
         logger.info("%s refused (%s): %s", name, error.reason, error)
+        raise
+    logger.debug("%s took %.1f ms", name, 1000 * (time.perf_counter() - started))
+
+
+@contextmanager
+def concealing_faults(name: str) -> Iterator[None]:
+    """Let only Pathwood's own errors out: any other's text may hold what callers must not see."""
+    try:
+        yield
+    except errors.PathwoodError:
         raise
     except Exception:
         incident = uuid.uuid4().hex[:12]
         logger.exception("%s failed, incident %s", name, incident)
         raise errors.Internal(f"{name} failed; look for {incident} in the server's log") from None
-    logger.debug("%s took %.1f ms", name, 1000 * (time.perf_counter() - started))

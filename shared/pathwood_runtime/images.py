@@ -88,6 +88,16 @@ def preview(image: Image.Image, longest_side: int) -> bytes:
     return file.getvalue()
 
 
+def thumbnail(data: bytes, longest_side: int) -> bytes:
+    """Shrink a preview to fit a square of `longest_side`. One that fits is returned as it is."""
+    header = Image.open(BytesIO(data), formats=FORMATS)
+    if max(header.size) <= longest_side:
+        return data
+    shortest = max(1, min(header.size) * longest_side // max(header.size))
+    pixels = header.width * header.height
+    return preview(decode(data, max_pixels=pixels, shortest_side=shortest), longest_side)
+
+
 def crop(
     image: Image.Image, box: tuple[float, float, float, float], frame: tuple[int, int] | None = None
 ) -> Image.Image:

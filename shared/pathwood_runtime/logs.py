@@ -12,6 +12,7 @@ _CHATTY_LIBRARIES = (
     "kombu",
     "numba",
     "PIL",
+    "uvicorn",
 )
 
 

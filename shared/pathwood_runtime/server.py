@@ -1,9 +1,6 @@
 """A gRPC server for any set of services, with health checks, reflection and a graceful stop."""
 
-import hmac
-import ipaddress
 import logging
-import socket
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -18,16 +15,15 @@ from grpc_reflection.v1alpha import reflection
 
 from pathwood import errors
 from pathwood_runtime import calls
+from pathwood_runtime.executors import Executors
+from pathwood_runtime.listening import endpoint_of
 from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.servicer import Chore, Servicer
 
 logger = logging.getLogger(__name__)
 
-_STREAMS_PER_THREAD = 8
 # gRPC reports "no deadline" as one that is centuries away.
 _NO_DEADLINE_SECONDS = 1e8
-# Larger trailers would replace the real error with gRPC's own.
-_MESSAGE_CHARACTERS = 1500
 _HANDLER_TYPES: Mapping[tuple[bool, bool], Callable[..., Any]] = {
     (False, False): grpc.unary_unary_rpc_method_handler,
     (False, True): grpc.unary_stream_rpc_method_handler,
@@ -43,9 +39,10 @@ class Server:
         self._servicers = servicers
         self._chores: list[threading.Thread] = []
         # Probes get the server's own threads, so they never wait behind a busy service.
-        self._executors = [ThreadPoolExecutor(4, "probes")]
+        self._probes = ThreadPoolExecutor(4, "probes")
+        self._executors = Executors(runtime.settings.threads)
         self._server = grpc.server(
-            self._executors[0],
+            self._probes,
             options=[
                 ("grpc.so_reuseport", 0),
                 ("grpc.max_receive_message_length", runtime.settings.max_request_bytes),
@@ -79,8 +76,8 @@ class Server:
         self._health.enter_graceful_shutdown()
         self._runtime.stopping.set()
         self._server.stop(seconds).wait()
-        for executor in self._executors:
-            executor.shutdown(wait=False, cancel_futures=True)
+        self._probes.shutdown(wait=False, cancel_futures=True)
+        self._executors.close()
         for thread in self._chores:
             thread.join(seconds)
         for servicer in self._servicers.values():
@@ -88,40 +85,26 @@ class Server:
 
     def _listen(self) -> str:
         settings = self._runtime.settings
-        if not settings.api_key and not _is_loopback(settings.host):
-            raise errors.FailedPrecondition(
-                f"{settings.host} is open to other machines; set PATHWOOD_API_KEY to listen on it"
-            )
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        wanted = endpoint_of(settings, settings.port)
         try:
-            return f"{host}:{self._server.add_insecure_port(f'{host}:{settings.port}')}"
+            return endpoint_of(settings, self._server.add_insecure_port(wanted))
         except RuntimeError:
             raise errors.FailedPrecondition(
-                f"cannot listen on {host}:{settings.port}; "
+                f"cannot listen on {wanted}; "
                 "stop what is using that port, or choose another with --port"
             ) from None
 
     def _add(self, name: str, servicer: Servicer) -> None:
         handlers = calls.bind(servicer.contract, servicer)
         self._runtime.stubs.host(name, handlers)
-        threads = self._runtime.settings.threads
-        brief = ThreadPoolExecutor(threads, name)
-        streams = ThreadPoolExecutor(threads * _STREAMS_PER_THREAD, f"{name}-streams")
-        self._executors += [brief, streams]
         methods = {
-            method.name: self._over_grpc(
-                method,
-                handlers[calls.method_path(method)],
-                streams if method.client_streaming or method.server_streaming else brief,
-            )
+            method.name: self._over_grpc(method, handlers[calls.method_path(method)])
             for method in servicer.contract.methods
         }
         generic = grpc.method_handlers_generic_handler(servicer.contract.full_name, methods)
         self._server.add_generic_rpc_handlers([generic])
 
-    def _over_grpc(
-        self, method: MethodDescriptor, handler: Callable[[Any], Any], executor: ThreadPoolExecutor
-    ) -> Any:
+    def _over_grpc(self, method: MethodDescriptor, handler: Callable[[Any], Any]) -> Any:
         def with_one_reply(request: Any, context: grpc.ServicerContext) -> Any:
             with self._answering(context):
                 return handler(request)
@@ -131,7 +114,7 @@ class Server:
                 yield from handler(request)
 
         behaviour: Any = with_stream if method.server_streaming else with_one_reply
-        behaviour.experimental_thread_pool = executor
+        behaviour.experimental_thread_pool = self._executors.of(method)
         return _HANDLER_TYPES[method.client_streaming, method.server_streaming](
             behaviour,
             request_deserializer=message_factory.GetMessageClass(method.input_type).FromString,
@@ -147,16 +130,14 @@ class Server:
                 yield
         except errors.PathwoodError as error:
             context.set_trailing_metadata(((errors.REASON_KEY, error.reason),))
-            context.abort(error.code, str(error)[:_MESSAGE_CHARACTERS])
+            context.abort(error.code, str(error)[: calls.MESSAGE_CHARACTERS])
 
     def _authenticate(self, context: grpc.ServicerContext) -> None:
-        if (key := self._runtime.settings.api_key) is None:
-            return
-        metadata: dict[str, Any] = dict(context.invocation_metadata())
-        offered = str(metadata.get("authorization", ""))
-        if not hmac.compare_digest(offered.encode(), f"Bearer {key.get_secret_value()}".encode()):
-            raise errors.Unauthenticated(
-                "the API key is missing or wrong; pass api_key= or set PATHWOOD_API_KEY"
+        if self._runtime.settings.api_key:
+            metadata: dict[str, Any] = dict(context.invocation_metadata())
+            offered = str(metadata.get("authorization", "")).encode()
+            calls.authenticate(
+                self._runtime.settings, offered, "pass api_key= or set PATHWOOD_API_KEY"
             )
 
     def _repeat(self, chore: Chore) -> None:
@@ -167,11 +148,3 @@ class Server:
                 logger.exception("upkeep failed, and will be tried again")
             if self._runtime.stopping.wait(chore.seconds):
                 return
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        found = socket.getaddrinfo(host, None)
-    except OSError as error:
-        raise errors.InvalidArgument(f"cannot listen on {errors.quote(host)}: {error}") from None
-    return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)

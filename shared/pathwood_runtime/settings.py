@@ -29,6 +29,12 @@ class Settings(BaseSettings):
     """The address to listen on. Any but loopback needs an API key."""
     port: int = Field(default=7700, ge=0, le=65535)
     """The port to listen on; 0 picks a free one."""
+    http_port: int | None = Field(default=None, ge=0, le=65535)
+    """The gateway's port; 0 picks a free one. By default 7780 beside 7700, and else a free one."""
+    allowed_hosts: str | None = None
+    """Names by which the gateway may be called, beside its own address, separated by commas."""
+    allowed_origins: str | None = None
+    """Web sites whose pages may call the gateway, such as `https://shop.example`, likewise."""
     api_key: SecretStr | None = Field(default=None, min_length=16)
     """When set, every call must carry it. At least 16 characters."""
     address: str = DEFAULT_ADDRESS
@@ -39,6 +45,14 @@ class Settings(BaseSettings):
     """Likewise for the OPF service."""
     harmonic_address: str | None = None
     """Likewise for the harmonic service."""
+    tags_address: str | None = None
+    """Likewise for the tags service."""
+    segmentation_address: str | None = None
+    """Likewise for the segmentation service."""
+    sessions_address: str | None = None
+    """Likewise for the sessions service."""
+    jobs_address: str | None = None
+    """Likewise for the jobs service."""
     threads: PositiveInt = 16
     """Calls that each service answers at once."""
     stop_seconds: PositiveFloat = 10

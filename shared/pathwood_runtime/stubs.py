@@ -4,8 +4,11 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from google.protobuf import message_factory
+from google.protobuf.descriptor import MethodDescriptor
+
 from pathwood.channel import Channel
-from pathwood_runtime.calls import seconds_left
+from pathwood_runtime.calls import method_path, seconds_left
 from pathwood_runtime.settings import Settings
 
 Stub = TypeVar("Stub")
@@ -25,7 +28,7 @@ class Stubs:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._hosted: dict[str, _DirectChannel] = {}
-        self._remote: list[Channel] = []
+        self._remote: dict[str, Channel] = {}
         self._made: dict[object, Any] = {}
         self._lock = threading.Lock()
 
@@ -37,19 +40,32 @@ class Stubs:
         with self._lock:
             if stub_type not in self._made:
                 service = stub_type.__name__.removesuffix("ServiceStub").lower()
-                self._made[stub_type] = stub_type(
-                    self._hosted.get(service) or self._connect(service)
-                )
+                self._made[stub_type] = stub_type(self._channel(service))
             stub: Stub = self._made[stub_type]
             return stub
 
+    def call(self, method: MethodDescriptor) -> Callable[[Any], Any]:
+        """What a stub's method would be, for a caller that knows only the descriptor."""
+        with self._lock:
+            channel = self._channel(method.containing_service.name.removesuffix("Service").lower())
+        sides = (method.client_streaming, method.server_streaming)
+        make = getattr(channel, "_".join("stream" if each else "unary" for each in sides))
+        call: Callable[[Any], Any] = make(
+            method_path(method),
+            request_serializer=lambda request: request.SerializeToString(),
+            response_deserializer=message_factory.GetMessageClass(method.output_type).FromString,
+        )
+        return call
+
     def close(self) -> None:
-        for channel in self._remote:
+        for channel in self._remote.values():
             channel.close()
 
-    def _connect(self, service: str) -> Channel:
-        key = self._settings.api_key
-        address = self._settings.address_of(service)
-        channel = Channel(address, key.get_secret_value() if key else None, seconds_left)
-        self._remote.append(channel)
-        return channel
+    def _channel(self, service: str) -> _DirectChannel | Channel:
+        if service in self._hosted:
+            return self._hosted[service]
+        if (address := self._settings.address_of(service)) not in self._remote:
+            key = self._settings.api_key
+            secret = key.get_secret_value() if key else None
+            self._remote[address] = Channel(address, secret, seconds_left)
+        return self._remote[address]

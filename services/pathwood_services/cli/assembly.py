@@ -8,7 +8,8 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from typing import NamedTuple
 
 from pydantic import SecretStr
 from threadpoolctl import threadpool_limits
@@ -18,6 +19,8 @@ from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.server import Server
 from pathwood_runtime.servicer import Servicer
 from pathwood_runtime.settings import Settings
+from pathwood_runtime.stubs import Stubs
+from pathwood_services.gateway.server import Gateway, listen
 
 logger = logging.getLogger(__name__)
 
@@ -32,20 +35,42 @@ def job_kinds() -> list[JobKind]:
     return [kind for module in modules for kind in module.KINDS]
 
 
+class Addresses(NamedTuple):
+    """Each is empty if nothing is hosted there."""
+
+    grpc: str
+    http: str
+
+
 @contextmanager
-def serving(settings: Settings, services: Sequence[str], *, with_worker: bool) -> Iterator[str]:
-    """Host services while the block runs, and give their address."""
+def serving(
+    settings: Settings, services: Sequence[str], *, with_worker: bool, with_gateway: bool = False
+) -> Iterator[Addresses]:
+    """Host services while the block runs. A gateway alone needs no data folder."""
     with ExitStack() as stack:
-        runtime = Runtime(settings)
-        stack.callback(runtime.close)
-        server = Server(runtime, {name: make_servicer(name, runtime) for name in services})
-        # Calls already run side by side. Threads within each would only fight over the cores.
-        stack.enter_context(threadpool_limits(1, "blas"))
-        server.start()
-        stack.callback(server.stop)
+        # A busy port is reported at once, and not after the services have warmed up.
+        listener = stack.enter_context(listen(settings)) if with_gateway else None
+        address, url, stopping = "", "", threading.Event()
+        if services:
+            runtime = stack.enter_context(closing(Runtime(settings)))
+            server = Server(runtime, {name: make_servicer(name, runtime) for name in services})
+            # Calls already run side by side. Threads within each would only fight over the cores.
+            stack.enter_context(threadpool_limits(1, "blas"))
+            server.start()
+            stack.callback(server.stop)
+            address, stubs, stopping = server.address, runtime.stubs, runtime.stopping
+        else:
+            stubs = stack.enter_context(closing(Stubs(settings)))
+        if listener:
+            gateway = Gateway(settings, stubs, listener)
+            gateway.start()
+            stack.callback(gateway.stop)
+            # This ends the streams that would otherwise keep the gateway from stopping.
+            stack.callback(stopping.set)
+            url = gateway.url
         if with_worker:
-            stack.enter_context(_supervised_worker(settings, services, server.address))
-        yield server.address
+            stack.enter_context(_supervised_worker(settings, services, address))
+        yield Addresses(address, url)
 
 
 def stop_with_parent() -> None:

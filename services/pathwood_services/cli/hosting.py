@@ -9,6 +9,8 @@ import click
 
 from pathwood.connection import SERVICES
 
+_GATEWAY = "gateway"
+
 data_dir_option = click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -17,14 +19,18 @@ data_dir_option = click.option(
 
 
 @click.command()
-@click.argument("services", nargs=-1, type=click.Choice(SERVICES), metavar="[SERVICE]...")
+@click.argument(
+    "services", nargs=-1, type=click.Choice([*SERVICES, _GATEWAY]), metavar="[SERVICE]..."
+)
 @data_dir_option
 @click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
 @click.option(
     "--port", type=int, help="The port to listen on; 0 picks a free one.  [default: 7700]"
 )
 @click.option(
-    "--http-port", type=int, expose_value=False, help="Reserved: this version serves no HTTP."
+    "--http-port",
+    type=int,
+    help="The gateway's port.  [default: 7780, or a free one if --port is not 7700]",
 )
 @click.option(
     "--worker/--no-worker",
@@ -36,24 +42,34 @@ def serve(
     data_dir: Path | None,
     host: str | None,
     port: int | None,
+    http_port: int | None,
     worker: bool | None,
 ) -> None:
-    """Host services on one port: all of them, or those named."""
+    """Host services: all of them, or those named. `gateway` is HTTP and the web page."""
     from pathwood_runtime.logs import configure_logs
     from pathwood_runtime.settings import load_settings
     from pathwood_services.cli.assembly import serving
 
-    settings = load_settings(data_dir=data_dir, host=host, port=port)
+    settings = load_settings(data_dir=data_dir, host=host, port=port, http_port=http_port)
     configure_logs(settings.log_level)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    hosted = services or SERVICES
+    hosted = [name for name in services or SERVICES if name != _GATEWAY]
     with serving(
-        settings, hosted, with_worker=not services if worker is None else worker
-    ) as address:
+        settings,
+        hosted,
+        with_worker=not services if worker is None else worker,
+        with_gateway=not services or _GATEWAY in services,
+    ) as addresses:
         _exempt_libraries_from_collection()
-        click.echo(f"Serving {', '.join(hosted)} on {address}, with data in {settings.data_dir}")
+        lines = []
+        if addresses.grpc:
+            names = ", ".join(hosted)
+            lines.append(f"Serving {names} on {addresses.grpc}, with data in {settings.data_dir}")
+        if addresses.http:
+            lines.append(f"The web page and HTTP are at {addresses.http}")
+        click.echo("\n".join(lines))
         # A signal that lands on another thread is handled only when this one next wakes.
         while not stop.wait(0.2):
             pass

@@ -20,7 +20,7 @@ def scratch_server(settings: Settings) -> Iterator[pathwood.Client]:
             data_dir=Path(folder), port=0, model_dir=settings.model_dir, log_level="warning"
         )
         with (
-            serving(own, SERVICES, with_worker=True) as address,
-            pathwood.Client(address) as client,
+            serving(own, SERVICES, with_worker=True) as addresses,
+            pathwood.Client(addresses.grpc) as client,
         ):
             yield client

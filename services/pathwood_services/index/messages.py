@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 
 from pathwood import wire
-from pathwood.v1 import index_pb2
+from pathwood.v1 import index_pb2, types_pb2
 from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.catalog.features import stored_vectors
-from pathwood_runtime.catalog.items import StoredItem
+from pathwood_runtime.catalog.items import StoredItem, read_items
 from pathwood_runtime.catalog.tags import CARRIED, TagState
+from pathwood_runtime.database import Database
 from pathwood_runtime.settings import Settings
 
 
@@ -41,6 +42,19 @@ def describe_items(
                 wire.fill_matrix(message.vectors, stored_vectors(collection.layout, packed))
             yield message
             message, size, start = index_pb2.Items(), 0, end
+
+
+def add_details(catalog: Database, collection: Collection, hits: Sequence[types_pb2.Hit]) -> None:
+    with catalog.read() as connection:
+        found = read_items(connection, collection, [hit.id for hit in hits])
+    for hit in hits:
+        if stored := found.get(hit.id):
+            item = _describe_item(stored)
+            hit.details.CopyFrom(
+                types_pb2.Details(
+                    tags=item.tags, metadata=item.metadata, width=item.width, height=item.height
+                )
+            )
 
 
 def _describe_item(item: StoredItem) -> index_pb2.Item:

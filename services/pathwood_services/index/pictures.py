@@ -2,13 +2,14 @@
 
 import hashlib
 import uuid
+from collections.abc import Iterator
 from typing import TypeAlias
 
 from PIL import Image
 
 from pathwood import rules, wire
 from pathwood.errors import InvalidArgument, NotFound, blaming, quote
-from pathwood.v1 import managing_pb2, types_pb2
+from pathwood.v1 import index_pb2, managing_pb2, types_pb2
 from pathwood_learning.arrays import Vector
 from pathwood_runtime import images
 from pathwood_runtime.blobs import BlobKind, blob_key, upload_key
@@ -77,17 +78,36 @@ class Pictures:
     def encode_kept(self, item: StoredItem) -> PackedFeatures:
         """The features of an item's original, or of its preview if no originals are kept."""
         subject = f"item {quote(item.name)}"
-        try:
-            data = self.kept(item, original=self._collection.keeps_originals)
-        except FileNotFoundError:
-            raise NotFound(f"{subject}: its image is gone; delete it and add it again") from None
+        data = self.kept(item, original=self._collection.keeps_originals)
         encoder = self._runtime.encoder_of(self._collection)
         with blaming(subject):
             families = encoder.encode(self._decode(data, encoder.shortest_side))
         return pack_features(self._collection.layout, families)
 
     def kept(self, item: StoredItem, *, original: bool) -> bytes:
-        return self._runtime.blobs.get(kept_image(self._collection, item, original=original))
+        try:
+            return self._runtime.blobs.get(kept_image(self._collection, item, original=original))
+        except FileNotFoundError:
+            raise NotFound(
+                f"item {quote(item.name)}: its image is gone; delete it and add it again"
+            ) from None
+
+    def serve(
+        self, item: StoredItem, request: index_pb2.GetImageRequest
+    ) -> Iterator[index_pb2.FilePiece]:
+        if request.original and request.size:
+            raise InvalidArgument("an original is sent as it is; leave out `size` or `original`")
+        # A blob never changes and its key is never reused, so the tag needs no look at the bytes.
+        key = kept_image(self._collection, item, original=request.original)
+        etag = hashlib.sha256(f"{key} {request.size}".encode()).hexdigest()[:32]
+        if etag in request.if_none_match:
+            yield index_pb2.FilePiece(etag=etag)
+            return
+        data = self.kept(item, original=request.original)
+        if request.size:
+            data = images.thumbnail(data, request.size)
+        for piece in wire.slices(data, wire.MESSAGE_BYTES):
+            yield index_pb2.FilePiece(data=bytes(piece), etag=etag)
 
     def _keep(self, preview: bytes, original: bytes) -> str:
         self._prepared += 1

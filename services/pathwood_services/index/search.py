@@ -17,6 +17,7 @@ from pathwood_services.index.copies import FINGERPRINT
 from pathwood_services.index.examples import Examples, Point, Points
 from pathwood_services.index.facets import values_of
 from pathwood_services.index.filters import having
+from pathwood_services.index.messages import add_details
 from pathwood_services.index.selection import Selection
 from pathwood_services.index.snapshot import Snapshot
 from pathwood_services.index.words import Words
@@ -42,6 +43,7 @@ class Search:
         self, runtime: Runtime, snapshot: Snapshot, request: index_pb2.SearchRequest
     ) -> None:
         require_vectors(snapshot)
+        self._catalog = runtime.catalog
         self._snapshot, self._request = snapshot, request
         self._examples = Examples(runtime, snapshot)
         self._limit = request.limit or _DEFAULT_HITS
@@ -57,6 +59,12 @@ class Search:
         self, examples: Sequence[types_pb2.Example], vector: Vector | None = None
     ) -> types_pb2.Hits:
         """For the request's own examples and these together."""
+        found = self._find(examples, vector)
+        if self._request.with_details:
+            add_details(self._catalog, self._snapshot.collection, found.hits)
+        return found
+
+    def _find(self, examples: Sequence[types_pb2.Example], vector: Vector | None) -> types_pb2.Hits:
         resolved = self._examples.resolve_all([*self._request.query.examples, *examples])
         if vector is not None:
             resolved.append(self._examples.from_values(vector, "a vector of the batch"))

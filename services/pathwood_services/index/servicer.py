@@ -231,9 +231,7 @@ class IndexServicer(Servicer):
         with self._catalog.read() as connection:
             collection = find_collection(connection, request.collection)
             item = items.read_item(connection, collection, request.id)
-        data = Pictures(self.runtime, collection).kept(item, original=request.original)
-        for start in range(0, len(data), wire.MESSAGE_BYTES):
-            yield pb.FilePiece(data=data[start : start + wire.MESSAGE_BYTES])
+        return Pictures(self.runtime, collection).serve(item, request)
 
     def revert_tags(self, request: pb.RevertTagsRequest) -> pb.Count:
         def revert(connection: sa.Connection) -> pb.Count:

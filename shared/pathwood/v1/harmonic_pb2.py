@@ -28,7 +28,7 @@ from pathwood.v1 import ranking_pb2 as pathwood_dot_v1_dot_ranking__pb2
 from pathwood.v1 import types_pb2 as pathwood_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1apathwood/v1/harmonic.proto\x12\x0bpathwood.v1\x1a\x16pathwood/v1/jobs.proto\x1a\x19pathwood/v1/options.proto\x1a\x19pathwood/v1/ranking.proto\x1a\x17pathwood/v1/types.proto\"\x86\x01\n\x13SpreadLabelsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12#\n\x06labels\x18\x02 \x01(\x0b\x32\x13.pathwood.v1.Labels\x12\x11\n\tthreshold\x18\x03 \x01(\x02\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\x12\n\nrequest_id\x18\x05 \x01(\t2\xb8\x01\n\x0fHarmonicService\x12M\n\x04Rank\x12\x18.pathwood.v1.RankRequest\x1a\x11.pathwood.v1.Page\"\x18\xa2\x96\x1c\x14\x08\x01\x12\x10query.collection\x12V\n\x0cSpreadLabels\x12 .pathwood.v1.SpreadLabelsRequest\x1a\x10.pathwood.v1.Job\"\x12\xa2\x96\x1c\x0e\x08\x02\x12\ncollectionB\x18Z\x16pathwood/v1;pathwoodv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1apathwood/v1/harmonic.proto\x12\x0bpathwood.v1\x1a\x16pathwood/v1/jobs.proto\x1a\x19pathwood/v1/options.proto\x1a\x19pathwood/v1/ranking.proto\x1a\x17pathwood/v1/types.proto\"\x86\x01\n\x13SpreadLabelsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12#\n\x06labels\x18\x02 \x01(\x0b\x32\x13.pathwood.v1.Labels\x12\x11\n\tthreshold\x18\x03 \x01(\x02\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\x12\n\nrequest_id\x18\x05 \x01(\t2\x96\x02\n\x0fHarmonicService\x12z\n\x04Rank\x12\x18.pathwood.v1.RankRequest\x1a\x11.pathwood.v1.Page\"E\xa2\x96\x1c\x14\x08\x01\x12\x10query.collection\xaa\x96\x1c)\x1a\'/v1/collections/{query.collection}/rank\x12\x86\x01\n\x0cSpreadLabels\x12 .pathwood.v1.SpreadLabelsRequest\x1a\x10.pathwood.v1.Job\"B\xa2\x96\x1c\x0e\x08\x02\x12\ncollection\xaa\x96\x1c,\x1a*/v1/collections/{collection}/spread-labelsB\x18Z\x16pathwood/v1;pathwoodv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,11 +37,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z\026pathwood/v1;pathwoodv1'
   _globals['_HARMONICSERVICE'].methods_by_name['Rank']._loaded_options = None
-  _globals['_HARMONICSERVICE'].methods_by_name['Rank']._serialized_options = b'\242\226\034\024\010\001\022\020query.collection'
+  _globals['_HARMONICSERVICE'].methods_by_name['Rank']._serialized_options = b'\242\226\034\024\010\001\022\020query.collection\252\226\034)\032\'/v1/collections/{query.collection}/rank'
   _globals['_HARMONICSERVICE'].methods_by_name['SpreadLabels']._loaded_options = None
-  _globals['_HARMONICSERVICE'].methods_by_name['SpreadLabels']._serialized_options = b'\242\226\034\016\010\002\022\ncollection'
+  _globals['_HARMONICSERVICE'].methods_by_name['SpreadLabels']._serialized_options = b'\242\226\034\016\010\002\022\ncollection\252\226\034,\032*/v1/collections/{collection}/spread-labels'
   _globals['_SPREADLABELSREQUEST']._serialized_start=147
   _globals['_SPREADLABELSREQUEST']._serialized_end=281
   _globals['_HARMONICSERVICE']._serialized_start=284
-  _globals['_HARMONICSERVICE']._serialized_end=468
+  _globals['_HARMONICSERVICE']._serialized_end=562
 # @@protoc_insertion_point(module_scope)

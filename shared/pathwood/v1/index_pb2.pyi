@@ -750,22 +750,32 @@ class GetImageRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     ORIGINAL_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    IF_NONE_MATCH_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name."""
     id: _builtins.str
     """The item's id."""
     original: _builtins.bool
     """The file as it was sent, instead of the preview."""
+    size: _builtins.int
+    """Shrink the preview to fit a square of this many pixels. 0 leaves it as it is."""
+    @_builtins.property
+    def if_none_match(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Entity tags from earlier replies. If one still holds, the reply is that tag with no bytes."""
+
     def __init__(
         self,
         *,
         collection: _builtins.str = ...,
         id: _builtins.str = ...,
         original: _builtins.bool = ...,
+        size: _builtins.int = ...,
+        if_none_match: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "id", b"id", "original", b"original"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "id", b"id", "if_none_match", b"if_none_match", "original", b"original", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -778,16 +788,20 @@ class FilePiece(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     DATA_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     data: _builtins.bytes
     """The bytes."""
+    etag: _builtins.str
+    """Changes whenever the file's bytes do."""
     def __init__(
         self,
         *,
         data: _builtins.bytes = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "etag", b"etag"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -989,6 +1003,7 @@ class SearchRequest(_message.Message):
     GROUP_BY_FIELD_NUMBER: _builtins.int
     GROUP_SIZE_FIELD_NUMBER: _builtins.int
     DIVERSITY_FIELD_NUMBER: _builtins.int
+    WITH_DETAILS_FIELD_NUMBER: _builtins.int
     limit: _builtins.int
     """At most this many hits, or groups. 0 means 10."""
     min_score: _builtins.float
@@ -1011,6 +1026,8 @@ class SearchRequest(_message.Message):
     """From 0 to 1: how much a hit's likeness to those before it counts against its score, among the
     best 100, or three times the limit.
     """
+    with_details: _builtins.bool
+    """Give each hit its item's tags and metadata."""
     @_builtins.property
     def query(self) -> _types_pb2.Query:
         """It needs at least one example."""
@@ -1026,10 +1043,11 @@ class SearchRequest(_message.Message):
         group_by: _builtins.str = ...,
         group_size: _builtins.int = ...,
         diversity: _builtins.float = ...,
+        with_details: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_page_token", b"_page_token", "_recall", b"_recall", "min_score", b"min_score", "page_token", b"page_token", "query", b"query", "recall", b"recall"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_page_token", b"_page_token", "_recall", b"_recall", "diversity", b"diversity", "group_by", b"group_by", "group_size", b"group_size", "limit", b"limit", "min_score", b"min_score", "page_token", b"page_token", "query", b"query", "recall", b"recall"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_page_token", b"_page_token", "_recall", b"_recall", "diversity", b"diversity", "group_by", b"group_by", "group_size", b"group_size", "limit", b"limit", "min_score", b"min_score", "page_token", b"page_token", "query", b"query", "recall", b"recall", "with_details", b"with_details"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
     _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import descriptor_pb2 as google_dot_protobuf_dot_descriptor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19pathwood/v1/options.proto\x12\x0bpathwood.v1\x1a google/protobuf/descriptor.proto\"C\n\x06\x41\x63\x63\x65ss\x12\'\n\x05level\x18\x01 \x01(\x0e\x32\x18.pathwood.v1.AccessLevel\x12\x10\n\x08resource\x18\x02 \x01(\t*r\n\x0b\x41\x63\x63\x65ssLevel\x12\x1c\n\x18\x41\x43\x43\x45SS_LEVEL_UNSPECIFIED\x10\x00\x12\x15\n\x11\x41\x43\x43\x45SS_LEVEL_READ\x10\x01\x12\x16\n\x12\x41\x43\x43\x45SS_LEVEL_WRITE\x10\x02\x12\x16\n\x12\x41\x43\x43\x45SS_LEVEL_ADMIN\x10\x03:E\n\x06\x61\x63\x63\x65ss\x12\x1e.google.protobuf.MethodOptions\x18\xe4\xc2\x03 \x01(\x0b\x32\x13.pathwood.v1.AccessB\x18Z\x16pathwood/v1;pathwoodv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19pathwood/v1/options.proto\x12\x0bpathwood.v1\x1a google/protobuf/descriptor.proto\"C\n\x06\x41\x63\x63\x65ss\x12\'\n\x05level\x18\x01 \x01(\x0e\x32\x18.pathwood.v1.AccessLevel\x12\x10\n\x08resource\x18\x02 \x01(\t\"\x9f\x01\n\x05Route\x12\r\n\x03get\x18\x01 \x01(\tH\x00\x12\x10\n\x06\x64\x65lete\x18\x02 \x01(\tH\x00\x12\x0e\n\x04post\x18\x03 \x01(\tH\x00\x12\r\n\x03put\x18\x04 \x01(\tH\x00\x12\x0f\n\x05patch\x18\x05 \x01(\tH\x00\x12\'\n\x08\x64ownload\x18\x06 \x01(\x0e\x32\x15.pathwood.v1.Download\x12\x14\n\x0cupload_limit\x18\x07 \x01(\tB\x06\n\x04verb*r\n\x0b\x41\x63\x63\x65ssLevel\x12\x1c\n\x18\x41\x43\x43\x45SS_LEVEL_UNSPECIFIED\x10\x00\x12\x15\n\x11\x41\x43\x43\x45SS_LEVEL_READ\x10\x01\x12\x16\n\x12\x41\x43\x43\x45SS_LEVEL_WRITE\x10\x02\x12\x16\n\x12\x41\x43\x43\x45SS_LEVEL_ADMIN\x10\x03*I\n\x08\x44ownload\x12\x18\n\x14\x44OWNLOAD_UNSPECIFIED\x10\x00\x12\x11\n\rDOWNLOAD_FILE\x10\x01\x12\x10\n\x0c\x44OWNLOAD_ZIP\x10\x02:E\n\x06\x61\x63\x63\x65ss\x12\x1e.google.protobuf.MethodOptions\x18\xe4\xc2\x03 \x01(\x0b\x32\x13.pathwood.v1.Access:B\n\x04http\x12\x1e.google.protobuf.MethodOptions\x18\xe5\xc2\x03 \x01(\x0b\x32\x12.pathwood.v1.RouteB\x18Z\x16pathwood/v1;pathwoodv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,8 +33,12 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'pathwood.v1.options_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z\026pathwood/v1;pathwoodv1'
-  _globals['_ACCESSLEVEL']._serialized_start=145
-  _globals['_ACCESSLEVEL']._serialized_end=259
+  _globals['_ACCESSLEVEL']._serialized_start=307
+  _globals['_ACCESSLEVEL']._serialized_end=421
+  _globals['_DOWNLOAD']._serialized_start=423
+  _globals['_DOWNLOAD']._serialized_end=496
   _globals['_ACCESS']._serialized_start=76
   _globals['_ACCESS']._serialized_end=143
+  _globals['_ROUTE']._serialized_start=146
+  _globals['_ROUTE']._serialized_end=305
 # @@protoc_insertion_point(module_scope)

@@ -47,6 +47,38 @@ ACCESS_LEVEL_ADMIN: AccessLevel.ValueType  # 3
 """Create and delete collections."""
 Global___AccessLevel: _TypeAlias = AccessLevel  # noqa: Y015
 
+class _Download:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _DownloadEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Download.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DOWNLOAD_UNSPECIFIED: _Download.ValueType  # 0
+    """As messages, like any other reply."""
+    DOWNLOAD_FILE: _Download.ValueType  # 1
+    """As one file. The first piece may give it a `suffix`, and an `etag`, which a caller's
+    If-None-Match header brings back in the request's `if_none_match`.
+    """
+    DOWNLOAD_ZIP: _Download.ValueType  # 2
+    """As a ZIP archive, with a file for each `id`, `output` and `suffix`. A caller who accepts
+    application/octet-stream gets the only file as it is.
+    """
+
+class Download(_Download, metaclass=_DownloadEnumTypeWrapper):
+    """How a stream of pieces, each with the next bytes in `data`, is served over HTTP."""
+
+DOWNLOAD_UNSPECIFIED: Download.ValueType  # 0
+"""As messages, like any other reply."""
+DOWNLOAD_FILE: Download.ValueType  # 1
+"""As one file. The first piece may give it a `suffix`, and an `etag`, which a caller's
+If-None-Match header brings back in the request's `if_none_match`.
+"""
+DOWNLOAD_ZIP: Download.ValueType  # 2
+"""As a ZIP archive, with a file for each `id`, `output` and `suffix`. A caller who accepts
+application/octet-stream gets the only file as it is.
+"""
+Global___Download: _TypeAlias = Download  # noqa: Y015
+
 @_typing.final
 class Access(_message.Message):
     """Who may make a call, and on what."""
@@ -75,6 +107,59 @@ class Access(_message.Message):
 
 Global___Access: _TypeAlias = Access  # noqa: Y015
 
+@_typing.final
+class Route(_message.Message):
+    """Where the gateway serves a call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GET_FIELD_NUMBER: _builtins.int
+    DELETE_FIELD_NUMBER: _builtins.int
+    POST_FIELD_NUMBER: _builtins.int
+    PUT_FIELD_NUMBER: _builtins.int
+    PATCH_FIELD_NUMBER: _builtins.int
+    DOWNLOAD_FIELD_NUMBER: _builtins.int
+    UPLOAD_LIMIT_FIELD_NUMBER: _builtins.int
+    get: _builtins.str
+    """The other fields are query parameters."""
+    delete: _builtins.str
+    """Likewise."""
+    post: _builtins.str
+    """The other fields are the body. For a stream of requests they are query parameters, and the
+    body is their `data`.
+    """
+    put: _builtins.str
+    """The other fields are the body."""
+    patch: _builtins.str
+    """Likewise."""
+    download: Global___Download.ValueType
+    """For a reply that is a file."""
+    upload_limit: _builtins.str
+    """For a stream of requests: the setting that limits their bytes."""
+    def __init__(
+        self,
+        *,
+        get: _builtins.str = ...,
+        delete: _builtins.str = ...,
+        post: _builtins.str = ...,
+        put: _builtins.str = ...,
+        patch: _builtins.str = ...,
+        download: Global___Download.ValueType = ...,
+        upload_limit: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["delete", b"delete", "get", b"get", "patch", b"patch", "post", b"post", "put", b"put", "verb", b"verb"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["delete", b"delete", "download", b"download", "get", b"get", "patch", b"patch", "post", b"post", "put", b"put", "upload_limit", b"upload_limit", "verb", b"verb"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_verb: _TypeAlias = _typing.Literal["get", "delete", "post", "put", "patch"]  # noqa: Y015
+    _WhichOneofArgType_verb: _TypeAlias = _typing.Literal["verb", b"verb"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_verb) -> _WhichOneofReturnType_verb | None: ...
+
+Global___Route: _TypeAlias = Route  # noqa: Y015
+
 ACCESS_FIELD_NUMBER: _builtins.int
+HTTP_FIELD_NUMBER: _builtins.int
 access: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, Global___Access]
 """Declared by every call."""
+http: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, Global___Route]
+"""Likewise."""

@@ -1,0 +1,1 @@
+"""HTTP/JSON for every call of the contracts, and the web page."""

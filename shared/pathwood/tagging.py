@@ -123,6 +123,10 @@ class Tags:
         """List tags that no item carries. With `siglip2`, the next model suggests them by name."""
         return self._edit(pb.VOCABULARY_EDIT_ADD, tags)
 
+    def delete(self, tags: str | Iterable[str]) -> int:
+        """Take these off every item, with the tags under them, and forget them."""
+        return self._edit(pb.VOCABULARY_EDIT_DELETE, tags)
+
     # Files
 
     def import_file(

@@ -233,3 +233,20 @@ def test_a_long_delete_checks_every_id_first(client, name):
     with pytest.raises(pathwood.NotFound, match='"nobody"'):
         collection.delete([*range(2600), "nobody"])
     assert collection.count() == 2600
+
+
+@pytest.mark.parametrize("conditions", [{}, {"tags": "cat"}])
+@pytest.mark.parametrize("skip", [0, 7, 13, 4_000_000_000])
+def test_a_list_can_start_part_way(client, animals, conditions, skip):
+    request = index_pb2.ListItemsRequest(
+        collection=animals.name, filter=conditions, page_size=5, skip=skip
+    )
+    page = client.connection.index.ListItems(request).items.items
+    everything = ids_of(animals.items(conditions))
+    assert len(everything) >= 15
+    assert ids_of(page) == everything[skip : skip + 5]
+
+
+def test_missing_items_can_be_left_out(client, shop):
+    request = index_pb2.GetItemsRequest(collection=shop.name, ids=["z", "a"], missing_ok=True)
+    assert [ids_of(some.items) for some in client.connection.index.GetItems(request)] == [["a"]]

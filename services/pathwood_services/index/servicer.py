@@ -142,8 +142,9 @@ class IndexServicer(Servicer):
         for names in slices(request.ids[:], _ITEMS_AT_ONCE):
             with self._catalog.read() as connection:
                 found = items.read_items(connection, collection, names)
-            items.check_found(collection, names, found)
-            ordered = [found[name] for name in names]
+            if not request.missing_ok:
+                items.check_found(collection, names, found)
+            ordered = [found[name] for name in names if name in found]
             yield from describe_items(collection, ordered, with_vectors=request.with_vectors)
 
     def list_items(self, request: pb.ListItemsRequest) -> pb.ListItemsResponse:
@@ -344,11 +345,10 @@ class IndexServicer(Servicer):
         if not request.filter.fields:
             # Without a filter there is no need to load the collection.
             with self._catalog.read() as connection:
-                return items.all_names(connection, collection, last, count)
+                return items.all_names(connection, collection, last, count, request.skip)
         snapshot = self._replicas[collection].at_least(collection)
-        return names_after(
-            self._catalog, snapshot, self._select(snapshot, request.filter), last, count
-        )
+        allowed, skip = self._select(snapshot, request.filter), request.skip
+        return names_after(self._catalog, snapshot, allowed, last, skip + count)[skip:]
 
     def _select(self, snapshot: Snapshot, conditions: struct_pb2.Struct) -> Selection:
         return matching(snapshot, conditions, self._settings.max_filter_depth)

@@ -10,7 +10,7 @@ from pathwood.v1 import tags_pb2
 from pathwood_runtime import paging
 from pathwood_runtime.catalog.collections import Collection, next_version
 from pathwood_runtime.catalog.items import check_found, item_ids
-from pathwood_runtime.catalog.schema import items, tag_assignments, tags
+from pathwood_runtime.catalog.schema import items, jobs, tag_assignments, tags
 from pathwood_runtime.catalog.tags import (
     CARRIED,
     TagState,
@@ -30,15 +30,19 @@ def read_queue(
     connection: sa.Connection, collection: Collection, request: tags_pb2.ListReviewQueueRequest
 ) -> tags_pb2.ListReviewQueueResponse:
     query = (
-        sa.select(items.c.name, tags.c.name, *_ORDER)
+        sa.select(items.c.name, tags.c.name, *_ORDER, jobs.c.name)
         .select_from(tag_assignments.join(items).join(tags))
+        .outerjoin(jobs, jobs.c.id == tag_assignments.c.origin)
         # Adding 0 makes SQLite walk the queue in order, and not gather and sort all of it.
         .where(tags.c.collection_id + 0 == collection.id, tag_assignments.c.origin.is_not(None))
     )
     if request.tag:
         tag = resolve_alias(request.tag, read_aliases(connection, collection))
         query = query.where(subtree(collection, tag))
-    if (last := paging.read_token(request, list)) is not None:
+    total = 0
+    if (last := paging.read_token(request, list)) is None:
+        total = connection.execute(query.with_only_columns(sa.func.count())).scalar_one()
+    else:
         if list(map(type, last)) != [float, int, int]:
             raise paging.foreign_token(request)
         query = query.where(sa.tuple_(*_ORDER) > sa.tuple_(*last))
@@ -46,9 +50,11 @@ def read_queue(
     rows = connection.execute(query.order_by(*_ORDER).limit(size + 1)).all()
     return tags_pb2.ListReviewQueueResponse(
         pending=[
-            tags_pb2.PendingTag(id=row[0], tag=row[1], confidence=row[2]) for row in rows[:size]
+            tags_pb2.PendingTag(id=row[0], tag=row[1], confidence=row[2], job=row[5])
+            for row in rows[:size]
         ],
-        next_page_token=paging.make_token(list(rows[size - 1][2:])) if len(rows) > size else "",
+        next_page_token=paging.make_token(list(rows[size - 1][2:5])) if len(rows) > size else "",
+        total=total,
     )
 
 
@@ -92,6 +98,38 @@ def store_verdicts(
     insert_rows(connection, tag_assignments, rows, replace=True)
     touch_items(connection, list(ids.values()), next_version(connection, collection))
     return len(verdicts)
+
+
+def reopen(
+    connection: sa.Connection, collection: Collection, entries: Sequence[tags_pb2.PendingTag]
+) -> int:
+    """Make machine tags of judged ones again, and count them."""
+    asked = [entry.id for entry in entries]
+    check_found(collection, asked, ids := item_ids(connection, collection, asked))
+    reopened = []
+    for entry in entries:
+        if not 0 <= entry.confidence <= 1:
+            raise InvalidArgument(
+                f"item {quote(entry.id)}: the confidence is {entry.confidence:g}; "
+                "give the one that the queue had"
+            )
+        tag = sa.select(tags.c.id).filter_by(collection_id=collection.id, key=tag_key(entry.tag))
+        job = sa.select(jobs.c.id).filter_by(collection_id=collection.id, name=entry.job)
+        judged = tag_assignments.update().where(
+            tag_assignments.c.item_id == ids[entry.id],
+            tag_assignments.c.tag_id.in_(tag),
+            tag_assignments.c.state.in_([TagState.ACCEPTED, TagState.REJECTED]),
+        )
+        pending = judged.values(
+            state=TagState.MACHINE.value,
+            confidence=entry.confidence,
+            origin=sa.func.coalesce(job.scalar_subquery(), 0),
+        )
+        if connection.execute(pending).rowcount:
+            reopened.append(ids[entry.id])
+    if reopened:
+        touch_items(connection, reopened, next_version(connection, collection))
+    return len(reopened)
 
 
 def _carried_under(

@@ -142,7 +142,9 @@ class TagsServicer(Servicer):
     def review_tags(self, request: pb.ReviewTagsRequest) -> index_pb2.Count:
         def record(connection: sa.Connection) -> index_pb2.Count:
             collection = find_collection(connection, request.collection)
-            return index_pb2.Count(count=review.store_verdicts(connection, collection, request))
+            count = review.reopen(connection, collection, request.reopen)
+            count += review.store_verdicts(connection, collection, request)
+            return index_pb2.Count(count=count)
 
         return self._catalog.write_once(request, index_pb2.Count, record)
 

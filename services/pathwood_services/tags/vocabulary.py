@@ -123,6 +123,8 @@ class Editor:
                 self._set(names, blocked=True)
             case tags_pb2.VOCABULARY_EDIT_ADD:
                 self._set(names, listed=True)
+            case tags_pb2.VOCABULARY_EDIT_DELETE:
+                self._delete(names)
             case _:
                 raise InvalidArgument("say which edit to make")
         self._drop_blocked_machine_tags()
@@ -140,6 +142,12 @@ class Editor:
                     )
                 self._connection.execute(tags.delete().where(tags.c.id == taken.id))
             self._relabel(row, renamed)
+
+    def _delete(self, names: Sequence[str]) -> None:
+        for tag_id in {row.id for name in names for row, _ in self._moves(name, name)}:
+            self._touch(tag_assignments.c.tag_id == tag_id)
+            own = tags.delete().where(tags.c.collection_id == self._collection.id)
+            self._connection.execute(own.where((tags.c.id == tag_id) | (tags.c.alias_of == tag_id)))
 
     def _merge(self, name: str, target: str, *, remember: bool) -> None:
         if remember:

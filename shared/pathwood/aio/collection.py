@@ -51,6 +51,7 @@ class AsyncTags(Twin[Tags]):
     unalias = on_loop(Tags.unalias)
     block = on_loop(Tags.block)
     unblock = on_loop(Tags.unblock)
+    delete = on_loop(Tags.delete)
     add = on_loop(Tags.add)
 
     import_file = in_thread(Tags.import_file)

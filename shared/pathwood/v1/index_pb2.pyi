@@ -560,10 +560,13 @@ class GetItemsRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
     WITH_VECTORS_FIELD_NUMBER: _builtins.int
+    MISSING_OK_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name."""
     with_vectors: _builtins.bool
     """Also return vectors."""
+    missing_ok: _builtins.bool
+    """Leave out the items that do not exist."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """May repeat."""
@@ -574,10 +577,11 @@ class GetItemsRequest(_message.Message):
         collection: _builtins.str = ...,
         ids: _abc.Iterable[_builtins.str] | None = ...,
         with_vectors: _builtins.bool = ...,
+        missing_ok: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "ids", b"ids", "with_vectors", b"with_vectors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "ids", b"ids", "missing_ok", b"missing_ok", "with_vectors", b"with_vectors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -594,6 +598,7 @@ class ListItemsRequest(_message.Message):
     WITH_VECTORS_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    SKIP_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name."""
     with_vectors: _builtins.bool
@@ -602,6 +607,8 @@ class ListItemsRequest(_message.Message):
     """At most this many; 0 for the default. Pages of large items are shorter."""
     page_token: _builtins.str
     """From the page before; empty for the first."""
+    skip: _builtins.int
+    """Pass over this many items first, as a grid does when it is scrolled. The time grows with it."""
     @_builtins.property
     def filter(self) -> _struct_pb2.Struct:
         """As in Query."""
@@ -614,10 +621,11 @@ class ListItemsRequest(_message.Message):
         with_vectors: _builtins.bool = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        skip: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "page_size", b"page_size", "page_token", b"page_token", "with_vectors", b"with_vectors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "page_size", b"page_size", "page_token", b"page_token", "skip", b"skip", "with_vectors", b"with_vectors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

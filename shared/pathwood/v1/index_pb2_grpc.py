@@ -319,7 +319,7 @@ class IndexServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetItems(self, request, context):
-        """Returns items in the order asked. NOT_FOUND if one is missing.
+        """Returns items in the order asked. NOT_FOUND if one is missing, unless `missing_ok` is set.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

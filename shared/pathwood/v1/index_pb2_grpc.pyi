@@ -60,7 +60,7 @@ class IndexServiceStub:
     `skip_bad_items` is set.
     """
     GetItems: _grpc.UnaryStreamMultiCallable[_index_pb2.GetItemsRequest, _index_pb2.Items]
-    """Returns items in the order asked. NOT_FOUND if one is missing."""
+    """Returns items in the order asked. NOT_FOUND if one is missing, unless `missing_ok` is set."""
     ListItems: _grpc.UnaryUnaryMultiCallable[_index_pb2.ListItemsRequest, _index_pb2.ListItemsResponse]
     """Lists items by id."""
     CountItems: _grpc.UnaryUnaryMultiCallable[_index_pb2.CountItemsRequest, _index_pb2.Count]
@@ -242,7 +242,7 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _index_pb2.GetItemsRequest,
         context: _grpc.ServicerContext,
     ) -> _abc.Iterator[_index_pb2.Items]:
-        """Returns items in the order asked. NOT_FOUND if one is missing."""
+        """Returns items in the order asked. NOT_FOUND if one is missing, unless `missing_ok` is set."""
 
     @_abc_1.abstractmethod
     def ListItems(

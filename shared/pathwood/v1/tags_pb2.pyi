@@ -77,6 +77,8 @@ class _VocabularyEditEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Vocabu
     """List tags that no item carries yet. With an encoder that reads text, `auto` suggests them
     from their names after the next training.
     """
+    VOCABULARY_EDIT_DELETE: _VocabularyEdit.ValueType  # 8
+    """Take the tags off every item, and forget their verdicts, aliases and blocks."""
 
 class VocabularyEdit(_VocabularyEdit, metaclass=_VocabularyEditEnumTypeWrapper):
     """What to do with tags. Each edit also covers the tags under them in a hierarchy."""
@@ -99,6 +101,8 @@ VOCABULARY_EDIT_ADD: VocabularyEdit.ValueType  # 7
 """List tags that no item carries yet. With an encoder that reads text, `auto` suggests them
 from their names after the next training.
 """
+VOCABULARY_EDIT_DELETE: VocabularyEdit.ValueType  # 8
+"""Take the tags off every item, and forget their verdicts, aliases and blocks."""
 Global___VocabularyEdit: _TypeAlias = VocabularyEdit  # noqa: Y015
 
 class _TagState:
@@ -617,22 +621,26 @@ class PendingTag(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     TAG_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
+    JOB_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The item's id."""
     tag: _builtins.str
     """The tag."""
     confidence: _builtins.float
     """From 0 to 1."""
+    job: _builtins.str
+    """The job that wrote it. Empty if it was imported."""
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         tag: _builtins.str = ...,
         confidence: _builtins.float = ...,
+        job: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "id", b"id", "tag", b"tag"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "id", b"id", "job", b"job", "tag", b"tag"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -646,8 +654,11 @@ class ListReviewQueueResponse(_message.Message):
 
     PENDING_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     """Empty on the last page."""
+    total: _builtins.int
+    """On the first page only: how many there are in all."""
     @_builtins.property
     def pending(self) -> _containers.RepeatedCompositeFieldContainer[Global___PendingTag]:
         """The least confident first, since those need a person most."""
@@ -657,10 +668,11 @@ class ListReviewQueueResponse(_message.Message):
         *,
         pending: _abc.Iterable[Global___PendingTag] | None = ...,
         next_page_token: _builtins.str = ...,
+        total: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "pending", b"pending"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "pending", b"pending", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -707,6 +719,7 @@ class ReviewTagsRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     VERDICTS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    REOPEN_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name."""
     request_id: _builtins.str
@@ -715,16 +728,23 @@ class ReviewTagsRequest(_message.Message):
     def verdicts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Verdict]:
         """No tag of an item may be both accepted and rejected."""
 
+    @_builtins.property
+    def reopen(self) -> _containers.RepeatedCompositeFieldContainer[Global___PendingTag]:
+        """Entries of the queue whose verdicts are taken back, so that they wait again as they did. One
+        that has no verdict is passed over.
+        """
+
     def __init__(
         self,
         *,
         collection: _builtins.str = ...,
         verdicts: _abc.Iterable[Global___Verdict] | None = ...,
         request_id: _builtins.str = ...,
+        reopen: _abc.Iterable[Global___PendingTag] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "request_id", b"request_id", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "reopen", b"reopen", "request_id", b"request_id", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

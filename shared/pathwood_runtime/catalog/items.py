@@ -102,12 +102,16 @@ def item_ids(
 
 
 def all_names(
-    connection: sa.Connection, collection: Collection, after: str = "", limit: int | None = None
+    connection: sa.Connection,
+    collection: Collection,
+    after: str = "",
+    limit: int | None = None,
+    skip: int = 0,
 ) -> Sequence[str]:
     query = sa.select(items.c.name).where(
         items.c.collection_id == collection.id, items.c.name > after
     )
-    return connection.scalars(query.order_by(items.c.name).limit(limit)).all()
+    return connection.scalars(query.order_by(items.c.name).offset(skip).limit(limit)).all()
 
 
 def count_items(connection: sa.Connection, collection: Collection) -> int:

@@ -46,15 +46,16 @@ def write_machine_tags(work: Work, proposals: Iterable[Proposal], *, dry_run: bo
     with work.commit() as connection:
         work.clear_record(connection)
         remove_machine_tags(connection, collection, work.job_id)
-    remaining = iter(proposals)
+    remaining, written = iter(proposals), 0
     while some := list(itertools.islice(remaining, _PROPOSALS_AT_ONCE)):
         work.check()
         with work.commit() as connection:
             new, outcomes = _weigh(connection, collection, some)
             if not dry_run:
                 add_machine_tags(connection, collection, new, work.job_id)
+                written += len(new)
             work.record(connection, outcomes)
-    with work.finish(metrics={}):
+    with work.finish(metrics={"tags_written": written}):
         pass
 
 

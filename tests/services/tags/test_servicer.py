@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import pathwood
+from pathwood.v1 import tags_pb2
 from tests.samples import COLOURS, DIMENSIONS, TOPICS, fill_with_topics, picture
 from tests.servers import InlineServer
 
@@ -201,6 +202,7 @@ def test_completion_can_be_previewed_reviewed_and_taken_back(trained):
     job = trained.tags.complete(threshold=0, limit=1).wait()
     assert list(job.outcomes()) == list(preview.outcomes())
     assert job.counts == {"tagged": 160}
+    assert (preview.metrics, job.metrics) == ({"tags_written": 0}, {"tags_written": 160})
     assert trained.count({"tags": "purr"}) == 40
     assert list(trained.get("cat-1")[0].machine_tags) == ["purr"]
     assert "purr" not in tags_of(trained.suggest_tags(item="cat-1"))
@@ -213,6 +215,28 @@ def test_completion_can_be_previewed_reviewed_and_taken_back(trained):
     kept = [row for row in trained.tags.rows() if row not in before]
     assert kept == [{"id": first.id, "tag": "purr"}]
     assert list(trained.tags.review_queue()) == []
+
+
+def test_a_reopened_tag_waits_as_it_did_and_belongs_to_its_job(client, trained):
+    job = trained.tags.complete(threshold=0, limit=1).wait()
+    calls, name = client.connection.tags, trained.name
+    first_page = tags_pb2.ListReviewQueueRequest(collection=name, page_size=3)
+    before = calls.ListReviewQueue(first_page)
+    accepted, rejected, _ = before.pending
+    trained.tags.review(accept=[(accepted.id, accepted.tag)], reject=[(rejected.id, rejected.tag)])
+    assert (before.total, calls.ListReviewQueue(first_page).total) == (160, 158)
+
+    given = tags_pb2.PendingTag(id="dog-2", tag="leash")
+    request = tags_pb2.ReviewTagsRequest(collection=name, reopen=[*before.pending, given])
+    assert calls.ReviewTags(request).count == 2
+    assert calls.ListReviewQueue(first_page) == before
+    assert trained.count({"$id": rejected.id, "tags": rejected.tag}) == 1
+    assert job.revert_tags() == 160
+
+
+def test_a_deleted_tag_is_no_longer_suggested(trained):
+    trained.tags.delete("honey")
+    assert "honey" not in tags_of(trained.suggest_tags(tags=["hive"], limit=100))
 
 
 def test_the_queue_pages_through_equal_confidences(client, name):

@@ -122,3 +122,15 @@ def test_rejecting_a_level_rejects_what_is_under_it(archive):
 def test_a_level_can_stand_for_a_class(archive):
     job = archive.spread_labels(tags=["Places|Hungary", "Places|Peru"], dry_run=True).wait()
     assert {each.id: each.tag for each in job.outcomes()}["a"] == "Places|Hungary"
+
+
+def test_deleting_a_level_takes_all_under_it_and_its_aliases(archive):
+    archive.tags.alias("HU", "Places|Hungary")
+    assert carriers(archive, "Places") == ["a", "b", "c"]
+    assert archive.tags.delete(["places|hungary", BUDAPEST]) == 2
+    assert archive.get("a")[0].tags == ["NYC"]
+    assert carriers(archive, "Places") == ["c"]
+    archive.upsert(["c"], tags=[["HU"]])
+    assert counts(archive) == {"HU": 1, "New York": 1, "NYC": 2}
+    with pytest.raises(pathwood.NotFound, match="no tag"):
+        archive.tags.delete("Places")

@@ -3,7 +3,8 @@ BIN := .venv/bin
 BUF := npx --yes @bufbuild/buf@1.76.0
 PROTOS := $(wildcard protos/pathwood/v1/*.proto)
 
-.PHONY: demo run test test-models test-faults test-install lint format protos check-protos wheel bench
+.PHONY: demo run test test-models test-faults test-install test-page lint format protos check-protos \
+	page check-page wheel bench
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -28,8 +29,10 @@ run: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest
 
-test-models test-faults test-install: test-%: .venv/installed
+test-models test-faults test-install test-page: test-%: .venv/installed
 	$(BIN)/pytest -m $*
+
+test-page: web/node_modules
 
 lint: .venv/linters
 	$(BIN)/ruff check
@@ -55,6 +58,19 @@ check-protos: .venv/linters
 	rm -rf build/protos && mkdir -p build/protos/pathwood/v1
 	$(call generate,build/protos)
 	diff -r -x __init__.py -x __pycache__ build/protos/pathwood/v1 shared/pathwood/v1
+
+web/node_modules: web/package-lock.json
+	npm --prefix web ci
+	touch $@
+
+# The built page is committed, so that installing Pathwood needs no Node.
+page: web/node_modules
+	npm --prefix web run build
+
+check-page: .venv/installed web/node_modules
+	PATH="$(CURDIR)/$(BIN):$$PATH" npm --prefix web run check
+	npm --prefix web run build -- --outDir ../build/page
+	diff -rq build/page services/pathwood_services/gateway/static || { echo 'Run "make page"'; exit 1; }
 
 wheel: .venv/installed
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .

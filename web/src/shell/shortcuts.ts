@@ -32,6 +32,7 @@ function belongsToTarget({ target, key }: KeyboardEvent): boolean {
     return key === " " || key.startsWith("Arrow");
   }
   if (target.matches("input, select, textarea")) return true;
+  if (key === "Enter" && target.closest(".tile, .keyword")) return false;
   return target.matches("a, button, summary") && (key === "Enter" || key === " ");
 }
 

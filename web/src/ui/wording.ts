@@ -1,12 +1,12 @@
 /** Numbers and times as people read them. */
 
-export function number(value: number | string): string {
-  return Number(value).toLocaleString("en");
+export function number(value: number): string {
+  return value.toLocaleString("en");
 }
 
 /** "1 item", "2,500 items". */
-export function counted(count: number | string, noun: string, plural = `${noun}s`): string {
-  return `${number(count)} ${Number(count) === 1 ? noun : plural}`;
+export function counted(count: number, noun: string, plural = `${noun}s`): string {
+  return `${number(count)} ${count === 1 ? noun : plural}`;
 }
 
 export function percent(share: number): string {

@@ -1,0 +1,111 @@
+/** Sending picked files to a collection, one batch in memory at a time, from any screen. */
+
+import { sha256 } from "@noble/hashes/sha2.js";
+import { bytesToHex } from "@noble/hashes/utils.js";
+import { signal } from "@preact/signals";
+import { refresh } from "../api/collections";
+import { addFiles, getItems, startIngest, upload } from "../api/items";
+import { cancelJob, getJob, hasEnded } from "../api/jobs";
+import type { Collection, IngestFile } from "../api/types";
+import { objection } from "../files/kinds";
+import type { Picked, PickedFile } from "../files/picked";
+import { toastError } from "../ui/toasts";
+
+const BATCH_FILES = 24;
+const BATCH_BYTES = 16 << 20;
+// Uploads wait on the server's disk until they are used.
+const FILES_AHEAD = 200;
+const WAIT_MS = 500;
+
+/** The names of the collections that files are on their way to. */
+export const sending = signal<string[]>([]);
+
+addEventListener("beforeunload", (event) => sending.value.length && event.preventDefault());
+
+export async function ingest(collection: Collection, picked: Picked) {
+  const { name } = collection;
+  sending.value = [...sending.value, name];
+  try {
+    await send(collection, picked);
+  } catch (error) {
+    toastError(error);
+  }
+  await refresh(name);
+  sending.value = sending.value.toSpliced(sending.value.indexOf(name), 1);
+}
+
+async function send(collection: Collection, { folder, files }: Picked) {
+  if (!files.length) throw new Error("There are no images in that folder.");
+  const largest = collection.limits?.max_image_bytes ?? BATCH_BYTES;
+  const { id } = await startIngest(collection.name, folder, files.length);
+  let sent = 0;
+  try {
+    for (const batch of batches(files, Math.min(BATCH_BYTES, largest))) {
+      const entries = await prepare(collection.name, batch, largest);
+      if (!(await hasRoom(id, sent))) return;
+      sent += batch.length;
+      await addFiles(id, entries, sent === files.length);
+    }
+  } catch (error) {
+    if (hasEnded(await getJob(id))) return;
+    await cancelJob(id);
+    throw error;
+  }
+}
+
+/** Waits for the workers to catch up. False if the job has been stopped. */
+async function hasRoom(id: string, sent: number): Promise<boolean> {
+  for (;;) {
+    const job = await getJob(id);
+    if (hasEnded(job) || sent - job.done < FILES_AHEAD) return !hasEnded(job);
+    await new Promise((resume) => setTimeout(resume, WAIT_MS));
+  }
+}
+
+function* batches(files: PickedFile[], mostBytes: number): Generator<PickedFile[]> {
+  let batch: PickedFile[] = [];
+  let bytes = 0;
+  for (const each of files) {
+    if (batch.length === BATCH_FILES || (batch.length && bytes + each.file.size > mostBytes)) {
+      yield batch;
+      [batch, bytes] = [[], 0];
+    }
+    batch.push(each);
+    bytes += each.file.size;
+  }
+  yield batch;
+}
+
+/** Uploads the files that are new, as one run of bytes, and says what is wrong with the rest. */
+async function prepare(name: string, batch: PickedFile[], largest: number): Promise<IngestFile[]> {
+  const ids = batch.map(({ id }) => id);
+  const stored = new Map((await getItems(name, ids)).map((item) => [item.id, item.checksum]));
+  const entries: IngestFile[] = [];
+  const fresh: { id: string; data: ArrayBuffer }[] = [];
+  for (const { id, file } of batch) {
+    const objected = objection(file, largest);
+    const data = objected ? undefined : await file.arrayBuffer().catch(() => undefined);
+    if (!data) entries.push({ id, ...(objected ?? { failure: "it could not be read" }) });
+    else if (stored.has(id)) entries.push({ id, ...clash(data, stored.get(id)) });
+    else fresh.push({ id, data });
+  }
+  if (!fresh.length) return entries;
+  const whole = await upload(name, new Blob(fresh.map(({ data }) => data)));
+  let offset = 0;
+  for (const { id, data } of fresh) {
+    entries.push({ id, upload: { ...whole, offset, size: data.byteLength } });
+    offset += data.byteLength;
+  }
+  return entries;
+}
+
+/** A browser hides where a folder is, so an edited file and a namesake cannot be told apart. */
+function clash(data: ArrayBuffer, checksum?: string) {
+  return bytesToHex(sha256(new Uint8Array(data))) === checksum
+    ? { skipped: "it is already in the collection" }
+    : {
+        failure:
+          "a different image in the collection has this name; delete that item, " +
+          "or add the folder above this one to keep both",
+      };
+}

@@ -1,0 +1,87 @@
+import { useQuery } from "@tanstack/preact-query";
+import { ChevronLeft, ChevronRight, SearchX } from "lucide-preact";
+import type { ComponentChildren } from "preact";
+import { useEffect } from "preact/hooks";
+import { imageAddress, itemsQuery } from "../api/items";
+import type { Collection, Item } from "../api/types";
+import { IconButton } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
+import { Empty, Loaded } from "../ui/states";
+import { ItemTags } from "./ItemTags";
+import { metadataFields } from "./metadata";
+import { Picture } from "./Picture";
+
+interface Props {
+  collection: Collection;
+  id: string;
+  onStep: (by: number) => void;
+  onClose: () => void;
+  /** Buttons that act on the item. */
+  actions: (item: Item) => ComponentChildren;
+}
+
+export function ItemViewer({ collection, id, onStep, onClose, actions }: Props) {
+  const query = useQuery({ ...itemsQuery(collection.name, [id]), placeholderData: (last) => last });
+  useEffect(() => {
+    const step = ({ key, target }: KeyboardEvent) => {
+      const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
+      const covered = document.querySelectorAll("dialog").length > 1;
+      if (by && !covered && !(target instanceof HTMLInputElement)) onStep(by);
+    };
+    addEventListener("keydown", step);
+    return () => removeEventListener("keydown", step);
+  }, [onStep]);
+  return (
+    <Dialog title={id} wide onClose={onClose}>
+      <Loaded query={query}>
+        {([item]) =>
+          item ? (
+            <div class="viewer">
+              <div class="viewer-stage">
+                <Picture collection={collection} id={item.id} item={item} />
+                <IconButton icon={ChevronLeft} label="Previous" onClick={() => onStep(-1)} />
+                <IconButton icon={ChevronRight} label="Next" onClick={() => onStep(1)} />
+              </div>
+              <div class="viewer-facts stack">
+                <div class="row wrap">{actions(item)}</div>
+                <ItemTags collection={collection} item={item} />
+                <Facts item={item} />
+                {collection.keep === "KEEP_ORIGINAL" && item.checksum && (
+                  <a
+                    href={imageAddress(collection.name, item.id, true)}
+                    download={item.id.split("/").at(-1)}
+                  >
+                    Download the original
+                  </a>
+                )}
+              </div>
+            </div>
+          ) : (
+            <Empty icon={SearchX} title="No such item" hint="It may have been deleted." />
+          )
+        }
+      </Loaded>
+    </Dialog>
+  );
+}
+
+function Facts({ item }: { item: Item }) {
+  const facts = [
+    ["Size", item.width ? `${item.width} × ${item.height} pixels` : ""],
+    ["Folder", item.source],
+    ...metadataFields(item.metadata),
+  ].filter(([, value]) => value);
+  return facts.length ? (
+    <>
+      <h3>Details</h3>
+      <dl class="facts">
+        {facts.map(([name, value]) => (
+          <div key={`${name}:${value}`}>
+            <dt class="muted">{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+      </dl>
+    </>
+  ) : null;
+}

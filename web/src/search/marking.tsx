@@ -1,0 +1,91 @@
+/** The controls that give marks. */
+
+import { Check, Maximize2, X } from "lucide-preact";
+import type { Collection, Item } from "../api/types";
+import { Tile, TileTool } from "../items/Tile";
+import { Button } from "../ui/Button";
+import type { Rounds } from "./useRounds";
+
+const ANSWERS = [
+  { grade: 1, word: "Yes", look: "yes", icon: Check, corner: "right" },
+  { grade: -1, word: "No", look: "no", icon: X, corner: "left" },
+] as const;
+
+interface TileProps {
+  collection: Collection;
+  id: string;
+  item?: Item;
+  rounds: Rounds;
+  onView: () => void;
+}
+
+export function MarkTile({ rounds, onView, ...tile }: TileProps) {
+  const { id } = tile;
+  const given = ANSWERS.find(({ grade }) => grade === rounds.pending.item.get(id));
+  return (
+    <Tile
+      {...tile}
+      look={given?.look}
+      label={given ? `${id}: ${given.word}` : id}
+      onClick={() => rounds.toggle("item", id, 1)}
+    >
+      <TileTool icon={Maximize2} label="View" look="top right view" onClick={onView} />
+      {ANSWERS.map((answer) => (
+        <TileTool
+          key={answer.word}
+          icon={answer.icon}
+          label={answer.word}
+          look={`answer bottom ${answer.corner} ${answer.look}`}
+          pressed={answer === given}
+          onClick={() => rounds.toggle("item", id, answer.grade)}
+        />
+      ))}
+    </Tile>
+  );
+}
+
+export function MarkButtons({ id, rounds }: { id: string; rounds: Rounds }) {
+  return (
+    <>
+      {ANSWERS.map(({ grade, word, icon }) => (
+        <Button
+          key={word}
+          icon={icon}
+          aria-pressed={rounds.pending.item.get(id) === grade}
+          onClick={() => rounds.toggle("item", id, grade)}
+        >
+          {word}
+        </Button>
+      ))}
+    </>
+  );
+}
+
+export function KeywordQuestions({ tags, rounds }: { tags: string[]; rounds: Rounds }) {
+  if (!tags.length) return null;
+  return (
+    <div class="row wrap">
+      <span class="muted">Do these words fit?</span>
+      {tags.map((tag) => {
+        const given = ANSWERS.find(({ grade }) => grade === rounds.pending.tag.get(tag));
+        return (
+          <span key={tag} class={`chip keyword ${given?.look ?? ""}`}>
+            <bdi class="clip">{tag}</bdi>
+            {ANSWERS.toReversed().map((answer) => (
+              <button
+                key={answer.word}
+                type="button"
+                class={`answer ${answer.look}`}
+                aria-label={`${answer.word} to ${tag}`}
+                aria-pressed={answer === given}
+                onClick={() => rounds.toggle("tag", tag, answer.grade)}
+              >
+                <answer.icon size={15} strokeWidth={2.5} />
+              </button>
+            ))}
+          </span>
+        );
+      })}
+    </div>
+  );
+}

@@ -1,7 +1,7 @@
 """A gRPC channel that retries safely and raises Pathwood's errors."""
 
 import json
-import uuid
+import secrets
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -118,4 +118,4 @@ class Channel:
 def _identify(request: Any) -> None:
     # gRPC sends the same bytes on each attempt, so the server can tell a repeat.
     if getattr(request, "request_id", None) == "":
-        request.request_id = uuid.uuid4().hex
+        request.request_id = secrets.token_hex(16)

@@ -18,7 +18,7 @@ from pathwood.v1 import (
     sessions_pb2_grpc,
     tags_pb2_grpc,
 )
-from pathwood.waiting import Waiting
+from pathwood.waiting import BLOCKING, Waiting
 
 SERVICES = ("index", "opf", "harmonic", "tags", "segmentation", "sessions", "jobs")
 _PAGE_SIZE = 1000
@@ -46,6 +46,7 @@ class Connection:
             raise InvalidArgument(
                 f"there is no service {quote(unknown)}; choose from {', '.join(SERVICES)}"
             )
+        self._target = address, api_key, services
         self.waiting = waiting
         self.watches = threading.Semaphore(_WATCHED_JOBS)
         """Watching a job takes one of the server's few threads for streams, until the job ends."""
@@ -68,12 +69,23 @@ class Connection:
         for channel in self._channels.values():
             channel.close()
 
+    def another(self, timeout: float) -> "Connection":
+        """A new, blocking connection to the same services."""
+        address, api_key, services = self._target
+        return Connection(address, api_key, timeout, services, BLOCKING)
+
     def describe(self, name: str) -> index_pb2.Collection:
         """The collection that a name or an alias stands for now."""
         return self.index.GetCollection(index_pb2.GetCollectionRequest(collection=name))
 
     def rank(self, request: ranking_pb2.RankRequest) -> ranking_pb2.Page:
         return (self.opf if request.method.HasField("opf") else self.harmonic).Rank(request)
+
+    def image(self, collection: str, item: str, size: int = 0, *, original: bool = False) -> bytes:
+        request = index_pb2.GetImageRequest(
+            collection=collection, id=item, size=size, original=original
+        )
+        return b"".join(piece.data for piece in self.index.GetImage(request))
 
     def upload(self, collection: str, data: bytes) -> str:
         """Send bytes of any size, and return the id by which requests can name them."""

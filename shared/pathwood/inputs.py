@@ -40,6 +40,8 @@ def as_list(values: Any) -> list[Any]:
     """One id counts as a list of one, so that a string is never taken letter by letter."""
     if values is None:
         return []
+    if type(values) is list:
+        return values.copy()
     return (
         [values]
         if isinstance(values, ID_TYPES) or not isinstance(values, Iterable)
@@ -47,11 +49,14 @@ def as_list(values: Any) -> list[Any]:
     )
 
 
+def as_valid_id(value: object) -> str:
+    item_id = as_id(value)
+    rules.check_id(item_id)
+    return item_id
+
+
 def as_ids(values: Ids) -> list[str]:
-    ids = [as_id(value) for value in as_list(values)]
-    for item_id in ids:
-        rules.check_id(item_id)
-    return ids
+    return list(map(as_valid_id, as_list(values)))
 
 
 def as_floats(values: ArrayLike, subject: str) -> NDArray[np.float32]:

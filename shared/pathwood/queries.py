@@ -20,9 +20,9 @@ from pathwood.inputs import (
     as_count,
     as_floats,
     as_id,
-    as_ids,
     as_list,
     as_number,
+    as_valid_id,
     image_bytes,
 )
 from pathwood.masks import MaskLike, read_region
@@ -66,6 +66,9 @@ class ExampleArguments(TypedDict, total=False):
     examples: Iterable[Example] | None
 
 
+_EXAMPLE_NAMES = ExampleArguments.__optional_keys__
+
+
 class QueryArguments(ExampleArguments, total=False):
     filter: Mapping[str, Any] | None
     collapse: bool | float
@@ -82,9 +85,9 @@ class MarkArguments(TypedDict, total=False):
     """Items with a grade from -1 to 1. A grade of 0 takes back an earlier mark."""
 
 
-def check_arguments(arguments: Mapping[str, object], *known: Any) -> None:
+def check_arguments(arguments: Mapping[str, object], known: Any) -> None:
     for name in arguments:
-        if not any(name in each.__annotations__ for each in known):
+        if name not in known.__annotations__:
             raise TypeError(f"unexpected keyword argument {name!r}")
 
 
@@ -106,6 +109,8 @@ class QueryWriter:
         return query
 
     def examples(self, arguments: ExampleArguments) -> list[types_pb2.Example]:
+        if _EXAMPLE_NAMES.isdisjoint(arguments):
+            return []
         part: dict[str, Any] = {name: arguments.get(name) for name in ("box", "mask", "mask_class")}
         pictured = [Example(item=item, **part) for item in as_list(arguments.get("item"))]
         if (images := arguments.get("image")) is not None:
@@ -154,7 +159,7 @@ class QueryWriter:
         if sum(each is not None for each in given) != 1:
             raise InvalidArgument("an Example takes exactly one of item, vector, image and text")
         if example.item is not None:
-            message = types_pb2.Example(item=as_ids(as_id(example.item))[0])
+            message = types_pb2.Example(item=as_valid_id(example.item))
         elif example.vector is not None:
             message = types_pb2.Example(vector=self._vector(example.vector, "the example"))
         elif example.image is not None:
@@ -177,7 +182,7 @@ class QueryWriter:
 
     def _mark(self, target: Any, grade: float) -> ranking_pb2.Mark:
         if isinstance(target, ID_TYPES) or np.isscalar(target):
-            return ranking_pb2.Mark(item=as_ids(as_id(target))[0], grade=grade)
+            return ranking_pb2.Mark(item=as_valid_id(target), grade=grade)
         return ranking_pb2.Mark(vector=self._vector(target, "a marked vector"), grade=grade)
 
     def _vector(self, values: ArrayLike, subject: str) -> types_pb2.Vector:

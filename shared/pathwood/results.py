@@ -1,16 +1,64 @@
 """What calls return, as plain Python values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, SupportsIndex, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pathwood import wire
+from pathwood.notebooks import Origin, Section, gallery
 from pathwood.v1 import index_pb2, jobs_pb2, ranking_pb2, types_pb2
 
 _STATUSES = wire.enum_names(jobs_pb2.OutcomeStatus.DESCRIPTOR)
+
+T = TypeVar("T")
+
+
+class Results(list[T]):
+    """Hits, items or groups: a list that a notebook shows as thumbnails, as it does its slices."""
+
+    __slots__ = ("_origin",)
+    _origin: Origin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The origin holds the API key, which must not reach a file.
+        return list, (list(self),)
+
+    @overload
+    def __getitem__(self, at: SupportsIndex) -> T: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[T]: ...
+    def __getitem__(self, at: Any) -> Any:
+        found = list.__getitem__(self, at)
+        if type(at) is slice and hasattr(self, "_origin"):
+            return results_from(self._origin, found)
+        return found
+
+    def _repr_html_(self) -> str | None:
+        groups = [each for each in self if isinstance(each, Group)]
+        if groups and len(groups) == len(self):
+            return _as_html([(str(group.value), group.hits) for group in groups])
+        return _as_html([("Items" if self and isinstance(self[0], Item) else "Hits", self)])
+
+
+def results_from(origin: Origin, values: Iterable[T]) -> list[T]:
+    results = Results(values)
+    results._origin = origin
+    return results
+
+
+def _as_html(lists: Sequence[tuple[str, list[Any]]], footnote: str = "") -> str | None:
+    """None, for plain text, if the lists were copied or have been given other things to hold."""
+    origin = getattr(lists[0][1], "_origin", None)
+    if origin is None or not all(isinstance(each, Hit | Item) for _, own in lists for each in own):
+        return None
+    sections = [
+        Section(title, [(each.id, getattr(each, "score", None)) for each in own])
+        for title, own in lists
+    ]
+    return gallery(origin, sections, footnote)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,15 +74,21 @@ class HitPage:
     cursor: str | None
     """For the next page. None on the last."""
 
+    def _repr_html_(self) -> str | None:
+        return _as_html([("Hits", self.hits)])
+
 
 @dataclass(frozen=True, slots=True)
 class Group:
     value: str | float | bool
     hits: list[Hit]
 
+    def _repr_html_(self) -> str | None:
+        return _as_html([(str(self.value), self.hits)])
 
-def read_hits(hits: Iterable[types_pb2.Hit]) -> list[Hit]:
-    return [Hit(hit.id, hit.score) for hit in hits]
+
+def read_hits(hits: Iterable[types_pb2.Hit], origin: Origin) -> list[Hit]:
+    return results_from(origin, [Hit(hit.id, hit.score) for hit in hits])
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,10 +147,10 @@ class Page:
     """For the next call to `rank`. Sessions carry it themselves."""
 
     @classmethod
-    def read(cls, page: ranking_pb2.Page) -> Self:
+    def read(cls, page: ranking_pb2.Page, origin: Origin) -> Self:
         return cls(
-            read_hits(page.results),
-            read_hits(page.to_judge),
+            read_hits(page.results, origin),
+            read_hits(page.to_judge, origin),
             page.tags_to_judge[:],
             {each.name: each.weight for each in page.leaning_tags},
             {each.name: each.weight for each in page.leaning_features},
@@ -104,6 +158,11 @@ class Page:
             page.skipped_tags[:],
             page.state,
         )
+
+    def _repr_html_(self) -> str | None:
+        lists = [("Results", self.results), ("To judge", self.to_judge)]
+        asked = f"Tags to judge: {', '.join(self.tags_to_judge)}" if self.tags_to_judge else ""
+        return _as_html(lists if self.to_judge else lists[:1], asked)
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +221,9 @@ class ItemPage:
     items: list[Item]
     cursor: str | None
     """Where the next page starts. None on the last page."""
+
+    def _repr_html_(self) -> str | None:
+        return _as_html([("Items", self.items)])
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,9 @@ import numpy as np
 from pathwood import wire
 from pathwood.errors import InvalidArgument, quote
 from pathwood.inputs import as_count, as_floats, as_number
+from pathwood.notebooks import Origin
 from pathwood.queries import Example, QueryArguments, QueryWriter, check_arguments
-from pathwood.results import Group, read_hits
+from pathwood.results import Group, read_hits, results_from
 from pathwood.v1 import index_pb2, types_pb2
 
 _EXAMPLES_AT_ONCE = 256
@@ -71,6 +72,7 @@ def pack_batches(
         yield request
 
 
-def read_groups(hits: Iterable[types_pb2.Hit]) -> list[Group]:
+def read_groups(hits: Iterable[types_pb2.Hit], origin: Origin) -> list[Group]:
     runs = itertools.groupby(hits, lambda hit: hit.group)
-    return [Group(wire.unpack_value(value), read_hits(own)) for value, own in runs]
+    groups = (Group(wire.unpack_value(value), read_hits(own, origin)) for value, own in runs)
+    return results_from(origin, groups)

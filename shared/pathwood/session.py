@@ -9,6 +9,7 @@ from pathwood.connection import Connection
 from pathwood.exports import write_table
 from pathwood.inputs import PathLike, as_count
 from pathwood.job import Job
+from pathwood.notebooks import Origin
 from pathwood.queries import ExampleArguments, MarkArguments, QueryWriter, check_arguments
 from pathwood.results import Hit, Mark, Page, read_hits
 from pathwood.v1 import sessions_pb2 as pb
@@ -36,6 +37,7 @@ class Session:
         self._connection = connection
         self.id = message.id
         self.collection = message.collection
+        self._origin = Origin(connection, message.collection)
         self.method = str(message.method.WhichOneof("kind"))
         self._take(message)
         self._known_writer = writer
@@ -81,7 +83,7 @@ class Session:
     def ranking(self, limit: int = 100) -> list[Hit]:
         """The example items and those marked relevant, then the best of the unmarked ones."""
         request = pb.GetRankingRequest(session=self.id, limit=as_count(limit, "limit"))
-        return read_hits(self._connection.sessions.GetRanking(request).hits)
+        return read_hits(self._connection.sessions.GetRanking(request).hits, self._origin)
 
     def export(self, path: PathLike | None = None, *, limit: int = 1000) -> list[dict[str, Any]]:
         """The ranking, then the marks outside it, as rows with `EXPORT_COLUMNS`.
@@ -134,5 +136,5 @@ class Session:
 
     def _take(self, message: pb.Session) -> Self:
         self.round = message.round
-        self._page = Page.read(message.page) if message.HasField("page") else None
+        self._page = Page.read(message.page, self._origin) if message.HasField("page") else None
         return self

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from google.protobuf import struct_pb2, timestamp_pb2
+from google.protobuf import struct_pb2, timestamp_pb2, wrappers_pb2
 from google.protobuf.message import Message
 from numpy.typing import NDArray
 
@@ -66,7 +66,9 @@ def unpack_matrix(matrix: types_pb2.Matrix) -> NDArray[np.float32]:
 
 
 def pack_vector(values: NDArray[np.floating]) -> types_pb2.Vector:
-    return types_pb2.Vector(values=values.tolist())
+    # Packed floats and bytes are the same on the wire, and this makes no Python float.
+    packed = wrappers_pb2.BytesValue(value=values.astype("<f4", copy=False).tobytes())
+    return types_pb2.Vector.FromString(packed.SerializeToString())
 
 
 def unpack_vector(vector: types_pb2.Vector) -> NDArray[np.float32]:

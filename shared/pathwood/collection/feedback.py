@@ -46,7 +46,7 @@ class Feedback(Handle):
             seed=as_count(seed, "seed", 0),
             state=state,
         )
-        return Page.read(self._connection.rank(request))
+        return Page.read(self._connection.rank(request), self._origin)
 
     def start_session(
         self,

@@ -4,6 +4,7 @@ from typing import Self
 
 from pathwood import wire
 from pathwood.connection import Connection
+from pathwood.notebooks import Origin
 from pathwood.queries import QueryWriter
 from pathwood.tagging import Tags
 from pathwood.v1 import index_pb2 as pb
@@ -19,6 +20,7 @@ class Handle:
         self._index = connection.index
         self._message = message
         self._writer = QueryWriter(connection, message)
+        self._origin = Origin(connection, message.name)
         self.name = message.name
         self.tags = Tags(connection, message)
 
@@ -46,5 +48,8 @@ class Handle:
 
     def refresh(self) -> Self:
         """Pick up an encoder that was named or changed through another handle."""
-        self._message.CopyFrom(self._connection.describe(self.name))
+        latest = self._connection.describe(self.name)
+        self._is_alias = latest.name != self.name
+        latest.name = self.name
+        self._message.CopyFrom(latest)
         return self

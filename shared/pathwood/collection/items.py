@@ -28,6 +28,7 @@ from pathwood.results import (
     Updated,
     Upserted,
     read_items,
+    results_from,
 )
 from pathwood.searches import (
     as_cursor,
@@ -100,14 +101,15 @@ class Items(Handle):
         """Items in the order asked. Raises NotFound if one is missing."""
         batches = list(wire.slices(as_ids(ids)))
         name = self.resolve().name if len(batches) > 1 else self.name
-        return [
+        items = (
             item
             for some in batches
             for reply in self._index.GetItems(
                 pb.GetItemsRequest(collection=name, ids=some, with_vectors=vectors)
             )
             for item in read_items(reply)
-        ]
+        )
+        return results_from(self._origin, items)
 
     def items(
         self, filter: Mapping[str, Any] | None = None, *, vectors: bool = False
@@ -172,7 +174,8 @@ class Items(Handle):
             page_token=as_cursor(cursor),
         )
         reply = self._index.ListItems(request)
-        return ItemPage(read_items(reply.items), reply.next_page_token or None)
+        items = results_from(self._origin, read_items(reply.items))
+        return ItemPage(items, reply.next_page_token or None)
 
     def export(self, path: PathLike) -> int:
         """Write the whole collection as one Parquet file, and count its items."""
@@ -181,10 +184,13 @@ class Items(Handle):
         target = self.resolve()
         return export_collection(self._connection, target.name, path, target.image)
 
-    def image(self, item: Id, *, original: bool = False) -> bytes:
-        """An item's preview, as a JPEG, or its file if the collection keeps those."""
-        request = pb.GetImageRequest(collection=self.name, id=as_id(item), original=original)
-        return b"".join(piece.data for piece in self._index.GetImage(request))
+    def image(self, item: Id, *, original: bool = False, size: int | None = None) -> bytes:
+        """An item's preview, as a JPEG, or its file if the collection keeps those.
+
+        With a `size`, the preview is shrunk until its longer side has that many pixels.
+        """
+        side = 0 if size is None else as_count(size, "size")
+        return self._connection.image(self.name, as_id(item), side, original=original)
 
     def wait_indexed(self) -> None:
         """Block until background indexing has caught up. Writes are searchable before that."""

@@ -114,9 +114,10 @@ class Learning(Handle):
     def classify(self, name: str, **examples: Unpack[ExampleArguments]) -> list[Prediction]:
         """A class for each item, then each image, then each vector."""
         queries.check_arguments(examples, ExampleArguments)
+        target = self.resolve()
         requests = (
-            opf_pb2.ClassifyRequest(collection=self.name, name=name, examples=some)
-            for some in wire.slices(self._writer.examples(examples), _CLASSIFIED_AT_ONCE)
+            opf_pb2.ClassifyRequest(collection=target.name, name=name, examples=some)
+            for some in wire.slices(target._writer.examples(examples), _CLASSIFIED_AT_ONCE)
         )
         replies = map(self._connection.opf.Classify, requests)
         return [

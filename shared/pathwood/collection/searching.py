@@ -33,7 +33,9 @@ from pathwood.v1 import index_pb2 as pb
 class Searching(Handle):
     def search(self, **arguments: Unpack[SearchArguments]) -> list[Hit]:
         """The nearest items by cosine, leaving out those given as examples."""
-        return read_hits(self._index.Search(pack_search(self._writer, arguments)).hits)
+        return read_hits(
+            self._index.Search(pack_search(self._writer, arguments)).hits, self._origin
+        )
 
     def search_page(
         self, cursor: str | None = None, **arguments: Unpack[SearchArguments]
@@ -41,7 +43,7 @@ class Searching(Handle):
         """The hits after an earlier page's `cursor`. Writes in between repeat or skip none."""
         request = pack_search(self._writer, arguments, page_token=as_cursor(cursor))
         reply = self._index.Search(request)
-        return HitPage(read_hits(reply.hits), reply.next_page_token or None)
+        return HitPage(read_hits(reply.hits, self._origin), reply.next_page_token or None)
 
     def search_groups(
         self, field: str, size: int = 1, **arguments: Unpack[SearchArguments]
@@ -50,15 +52,18 @@ class Searching(Handle):
         request = pack_search(
             self._writer, arguments, group_by=as_field(field), group_size=as_count(size, "size")
         )
-        return read_groups(self._index.Search(request).hits)
+        return read_groups(self._index.Search(request).hits, self._origin)
 
     def search_batch(
         self, queries: Iterable[Example] | Iterable[ArrayLike], **arguments: Unpack[SearchArguments]
     ) -> list[list[Hit]]:
         """The hits for each Example, or for each row of a matrix."""
-        requests = pack_batches(self._writer, queries, pack_search(self._writer, arguments))
+        target = self.resolve()
+        requests = pack_batches(target._writer, queries, pack_search(target._writer, arguments))
         replies = (reply for request in requests for reply in self._index.SearchBatch(request))
-        return [read_hits(result.hits) for reply in replies for result in reply.results]
+        return [
+            read_hits(result.hits, target._origin) for reply in replies for result in reply.results
+        ]
 
     def facets(
         self, field: str, filter: Mapping[str, Any] | None = None, *, limit: int = 10

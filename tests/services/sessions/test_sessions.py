@@ -160,7 +160,7 @@ def test_the_ranking_and_the_export_agree_with_the_page(client, animals, method)
     assert (ranking[3:13], len(ranking)) == (page.results, 119)
     request = sessions_pb2.ExportSessionRequest(session=session.id)
     exported = client.connection.sessions.ExportSession(request)
-    assert Page.read(client.connection.rank(exported)) == page
+    assert Page.read(client.connection.rank(exported), origin=None) == page
 
 
 def test_a_later_grade_replaces_an_earlier_one_and_zero_takes_it_back(animals):

@@ -1,5 +1,6 @@
 """The asyncio client's classes against the sync ones, name by name."""
 
+import asyncio
 import inspect
 import pydoc
 import typing
@@ -82,3 +83,10 @@ def test_help_shows_signatures_and_docstrings():
     assert "async start_session(self, *, method: str = 'auto'" in text
     assert "-> pathwood.aio.collection.AsyncSession" in text
     assert pathwood.Collection.search.__doc__ in text
+
+
+def test_a_client_made_outside_any_loop_serves_one_after_another(server, animals):
+    twin = pathwood.AsyncClient(server.address)
+    handle = asyncio.run(twin.collection(animals.name))
+    assert [asyncio.run(handle.count()) for _ in range(2)] == [120, 120]
+    asyncio.run(twin.close())

@@ -247,7 +247,11 @@ class Tags:
         ]
         # Sorted, so that verdicts that contradict each other meet in one batch.
         batches = wire.slices(sorted(verdicts, key=lambda verdict: verdict.id), _VERDICTS_AT_ONCE)
-        requests = (pb.ReviewTagsRequest(collection=self._name, verdicts=some) for some in batches)
+        name = self._name
+        if len(verdicts) > _VERDICTS_AT_ONCE:
+            # An alias could be repointed between the batches.
+            name = self._connection.describe(name).name
+        requests = (pb.ReviewTagsRequest(collection=name, verdicts=some) for some in batches)
         return sum(self._stub.ReviewTags(request).count for request in requests)
 
     def doubtful(self, limit: int = 100) -> list[ItemTag]:

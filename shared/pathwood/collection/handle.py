@@ -14,7 +14,8 @@ class Handle:
     def __init__(
         self, connection: Connection, message: pb.Collection, alias: str | None = None
     ) -> None:
-        self._is_alias = alias not in (None, message.name)
+        self._own_name = message.name
+        """Of the collection that `_message` describes."""
         message.name = alias or message.name
         self._connection = connection
         self._index = connection.index
@@ -42,14 +43,18 @@ class Handle:
 
     def resolve(self) -> Self:
         """A handle that stays with the collection which this one stands for now."""
-        if not self._is_alias:
+        if self._own_name == self.name:
             return self
         return type(self)(self._connection, self._connection.describe(self.name))
 
     def refresh(self) -> Self:
         """Pick up an encoder that was named or changed through another handle."""
-        latest = self._connection.describe(self.name)
-        self._is_alias = latest.name != self.name
-        latest.name = self.name
-        self._message.CopyFrom(latest)
+        self._take(self._connection.describe(self.name))
         return self
+
+    def _take(self, message: pb.Collection) -> None:
+        named = pb.Collection()
+        named.CopyFrom(message)
+        named.name = self.name
+        self._message.CopyFrom(named)
+        self._own_name = message.name

@@ -90,10 +90,14 @@ class Items(Handle):
         skip = skips_bad_items(on_error)
         columns = Columns([as_id(each) for each in as_list(ids)], vectors, images, tags, metadata)
         target = self._connection.describe(self.name)
+        if target.name != self._own_name:
+            self._take(target)
+        # As this handle last saw it, so that vectors of an earlier encoder are refused.
+        feature_set = self._message.feature_set
         batches = Batches(QueryWriter(self._connection, target), target, columns, skip=skip)
         total = Upserted(failures=batches.failures)
         for request in batches:
-            request.feature_set = (target if self._is_alias else self._message).feature_set
+            request.feature_set = feature_set
             total.count_in(Upserted.read(self._index.UpsertItems(request)))
         return total
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pathwood import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
+from pathwood import AlreadyExists, Example, FailedPrecondition, InvalidArgument, NotFound
 from pathwood.v1.segmentation_pb2 import AddToBatchRequest, StartBatchRequest
 from tests.samples import ids_of, picture
 
@@ -87,3 +87,24 @@ def test_a_batch_of_masks_reads_the_collection_that_it_began_on(inline):
     inline.run_jobs()
     finished = client.job(job.id)
     assert (finished.state, list(finished.failures), finished.done) == ("succeeded", [], 1)
+
+
+def test_a_handle_still_follows_its_alias_after_a_refresh(client, alias, other):
+    live = client.collection(alias).refresh()
+    client.repoint_alias(alias, other.name)
+    assert ids_of(live.search(vector=[1, 0])) == ["x"]
+
+
+def test_a_handle_follows_its_name_when_that_becomes_an_alias(client, animals, other):
+    client.delete_collection(animals.name)
+    client.create_alias(animals.name, other.name)
+    assert animals.upsert(["y"], [[0, 1]]).added == 1
+    assert animals.resolve().name == other.name
+
+
+def test_a_batch_of_searches_stays_where_it_began(client, animals, alias, other):
+    def examples():
+        client.repoint_alias(alias, other.name)
+        yield Example(item="cat-0")
+
+    assert client.collection(alias).search_batch(examples()) == [animals.search(item="cat-0")]

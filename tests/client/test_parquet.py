@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import json
+import uuid
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,8 @@ import pytest
 from PIL import Image
 from pyarrow import parquet
 
-from pathwood import FailedPrecondition, InvalidArgument, NotFound, Upserted
+from pathwood import Conflict, FailedPrecondition, InvalidArgument, NotFound, Upserted
+from pathwood.parquet.archive import EXPORT_ONLY
 from tests.samples import file_bytes, ids_of, picture
 
 
@@ -147,9 +149,10 @@ def test_a_plain_table_becomes_items(client, name, file):
         ({"id": ["a", None]}, "has a null"),
         ({"id": ["a", "b", "a"]}, '"a" appears 2 times'),
         ({"id": ["a"], "x": [[1.0]], "y": [[1.0]]}, "name the vector column"),
-        ({"id": ["a"], "vector": ["[1, 2]"]}, "lists of floats"),
+        ({"id": ["a"], "vector": ["[1, 2]"]}, "lists of numbers"),
         ({"id": ["a"], "tags": ["red"]}, "lists of text"),
         ({"id": ["a"], "photo": [b"\0"]}, 'column "photo" holds binary'),
+        ({"id": ["a"], "0": [0.5], "1": [0.5]}, "no column of vectors or of tags"),
     ],
 )
 def test_a_bad_table_is_refused_before_a_collection_is_made(client, name, file, columns, message):
@@ -167,3 +170,84 @@ def test_a_bad_row_is_named_or_skipped(client, name, file, vector):
         client.import_collection(name, file)
     done = client.import_collection(name, file, on_error="skip")
     assert (done.added, ids_of(done.failures)) == (1, ["bad"])
+
+
+KEY = uuid.UUID(int=7)
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (pa.array([19.99], pa.float32()), 19.99),
+        (pa.array([decimal.Decimal("19.99")]), 19.99),
+        (pa.array([{"a": [19.99], "b": float("nan")}]), {"a": [19.99]}),
+        (pa.array([[("a", 19.99)]], pa.map_(pa.string(), pa.float32())), {"a": 19.99}),
+        (pa.array(['{"a": 1}'], pa.json_()), {"a": 1}),
+        (pa.array([KEY.bytes], pa.uuid()), str(KEY)),
+        (pa.array([3720 * 10**9], pa.time64("ns")), "01:02:00"),
+    ],
+)
+def test_a_value_is_stored_as_its_writer_would_print_it(client, name, file, column, expected):
+    parquet.write_table(pa.table({"id": ["a"], "tags": [None], "value": column}), file)
+    client.import_collection(name, file)
+    assert client.collection(name).get("a")[0].metadata == {"value": expected}
+
+
+def test_usual_columns_are_found_in_any_case_and_type(client, name, file):
+    columns = {
+        "ID": pa.array([KEY.bytes], pa.uuid()),
+        "Embeddings": pa.array([[3, 4]], pa.list_(pa.int8())),
+        "Tags ": [["red"]],
+        "Metadata": ['{"price": 1, "size": 2}'],
+        "price": [5],
+    }
+    parquet.write_table(pa.table(columns), file)
+    client.import_collection(name, file)
+    (item,) = client.collection(name).get(str(KEY))
+    assert (list(item.vector), item.tags) == ([3, 4], ["red"])
+    assert item.metadata == {"price": 5, "size": 2}
+
+
+def test_ids_may_be_a_range_that_pandas_keeps_in_the_header(client, name, file):
+    index = {"kind": "range", "name": "id", "start": 10, "stop": 16, "step": 2}
+    header = {"pandas": json.dumps({"index_columns": [index]})}
+    table = pa.table({"tags": [["a"], ["b"], ["c"]]}, metadata=header)
+    parquet.write_table(table, file, row_group_size=2)
+    client.import_collection(name, file)
+    tags = {item.id: item.tags for item in client.collection(name).items()}
+    assert tags == {"10": ["a"], "12": ["b"], "14": ["c"]}
+
+
+def test_a_date_out_of_range_names_its_column(client, name, file):
+    never = pa.array([2**63 - 1], pa.timestamp("us"))
+    parquet.write_table(pa.table({"id": ["a"], "tags": [None], "until": never}), file)
+    with pytest.raises(InvalidArgument, match='column "until"'):
+        client.import_collection(name, file)
+
+
+def test_an_export_that_another_program_saved_is_not_misread(client, animals, file):
+    animals.export(file)
+    table, copy = parquet.read_table(file), f"{animals.name}-copy"
+    parquet.write_table(table.append_column("price", [range(120)]), file)
+    with pytest.raises(InvalidArgument, match='"price" was added'):
+        client.import_collection(copy, file)
+    parquet.write_table(table.replace_schema_metadata(), file)
+    with pytest.raises(InvalidArgument, match=f"dropped its header.*{', '.join(EXPORT_ONLY)}"):
+        client.import_collection(copy, file)
+    client.import_collection(copy, file, ignore=EXPORT_ONLY)
+    assert_same(animals, client.collection(copy))
+
+
+def test_a_large_image_may_go_or_change_during_an_export(client, name, file, monkeypatch):
+    photos = client.create_collection(name, encoder="classic", keep="original")
+    large = file_bytes(picture("blue").resize((800, 600)), "BMP")
+    fetch = photos.image
+
+    def export_despite(write):
+        photos.upsert(["large", "small"], images=[large, picture("red")])
+        monkeypatch.setattr(photos, "image", lambda *ids, **how: write() and fetch(*ids, **how))
+        return photos.export(file)
+
+    assert export_despite(lambda: photos.delete("large")) == 1
+    with pytest.raises(Conflict, match="another image"):
+        export_despite(lambda: photos.upsert("large", images=[picture("green")]))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from google.protobuf import json_format
 
-from pathwood.errors import FailedPrecondition, InvalidArgument
+from pathwood.errors import FailedPrecondition, InvalidArgument, quote
 from pathwood.v1 import managing_pb2 as pb
 
 FORMAT = 1
@@ -23,6 +23,7 @@ _FILE_FIELDS = {
     "height": pa.uint32(),
 }
 IMAGES: Final = ("preview", "original")
+EXPORT_ONLY = ("assignments", *_FILE_FIELDS, "descriptors", *IMAGES)
 
 
 class Header(NamedTuple):
@@ -64,7 +65,13 @@ def read_header(schema: Any, subject: str) -> Header | None:
     except (AttributeError, KeyError, TypeError, ValueError, json_format.ParseError):
         raise InvalidArgument(f"{subject} has a damaged header; export it again") from None
     header = Header(parts.settings, parts.vocabulary)
-    for field in schema_of(header):
+    expected = schema_of(header)
+    if added := [name for name in schema.names if name not in expected.names]:
+        raise InvalidArgument(
+            f"{subject} is an export to which the column {quote(added[0])} was added; remove it, "
+            "and import it afterwards as a plain table with the ids"
+        )
+    for field in expected:
         if field.name not in schema.names or schema.field(field.name).type != field.type:
             raise InvalidArgument(
                 f"{subject} is an export, but has no column {field.name} of {field.type}; "

@@ -1,5 +1,6 @@
 """Writing a collection to one file, a row group at a time."""
 
+import hashlib
 import itertools
 from collections.abc import Callable, Iterator
 
@@ -7,6 +8,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from pathwood.connection import Connection, pages
+from pathwood.errors import Conflict, NotFound, quote
 from pathwood.exports import replacing
 from pathwood.inputs import PathLike
 from pathwood.parquet.archive import IMAGES, Header, schema_of, to_table
@@ -43,6 +45,11 @@ def export_collection(
             tables.clear()
 
         for reply in itertools.chain([first], replies):
+            if reply.settings != first.settings:
+                raise Conflict(
+                    f"the encoder of collection {quote(name)} changed during the export; "
+                    "export it again"
+                )
             for items in _with_images(reply, fetch_image):
                 tables.append(to_table(items, schema))
                 count, size = count + len(items), size + tables[-1].nbytes
@@ -66,8 +73,18 @@ def _with_images(
             continue
         # A copy, since the page would keep every image until its last item was written.
         whole = pb.ArchivedItem.FromString(item.SerializeToString())
-        for name in absent:
-            getattr(whole, name).data = fetch_image(item.id, original=name == "original")
+        try:
+            for name in absent:
+                getattr(whole, name).data = fetch_image(item.id, original=name == "original")
+        except NotFound:  # It was deleted after its page was read.
+            continue
+        if (
+            "original" in absent
+            and hashlib.sha256(whole.original.data).hexdigest() != item.checksum
+        ):
+            raise Conflict(
+                f"item {quote(item.id)} got another image during the export; export again"
+            )
         yield [*run, whole]
         run = []
     if run:

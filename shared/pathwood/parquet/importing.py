@@ -46,9 +46,17 @@ def _import_table(
     connection: Connection, name: str, table: PlainTable, on_error: Literal["raise", "skip"]
 ) -> Upserted:
     dimensions = table.dimensions()
-    target = _open(
-        connection, index_pb2.CreateCollectionRequest(collection=name, dimensions=dimensions)
-    )
+    if table.can_start_a_collection:
+        new = index_pb2.CreateCollectionRequest(collection=name, dimensions=dimensions)
+        target = _open(connection, new)
+    else:
+        try:
+            target = connection.describe(name)
+        except NotFound:
+            raise InvalidArgument(
+                f"the table has no column of vectors or of tags with which to start collection "
+                f"{quote(name)}; name the column, which must hold lists"
+            ) from None
     if dimensions and dimensions != target.dimensions:
         raise FailedPrecondition(
             f"the file's vectors have {dimensions} dimensions, but collection {quote(name)} has "

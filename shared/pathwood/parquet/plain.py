@@ -1,20 +1,22 @@
 """A table that others wrote: ids, perhaps vectors and tags, and other columns as metadata."""
 
-import math
+import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from pyarrow import types
 
 from pathwood import rules
 from pathwood.errors import InvalidArgument, quote
+from pathwood.parquet.archive import EXPORT_ONLY
 from pathwood.parquet.reading import Source
+from pathwood.parquet.values import Reading, is_id, is_list, is_text, present, reading_of
 from pathwood.upserts import Columns
 
-_VECTOR_NAMES = ("vector", "embedding")
-_PANDAS_INDEX = "__index_level_0__"
+_VECTOR_NAMES = ("vector", "vectors", "embedding", "embeddings")
+_PANDAS_INDEX = "__index_level_"
 
 
 class PlainTable:
@@ -35,20 +37,32 @@ class PlainTable:
         for name in ignore:
             self._column(name, "to ignore", lambda _: True, "")
         self._types = {each.name: each.type for each in source.schema if each.name not in ignore}
-        self._id = self._column(id_column or "id", "for ids", _is_id, "text or whole numbers")
+        if {"assignments", "descriptors"} <= self._types.keys():
+            raise InvalidArgument(
+                f"{source.subject} was an export, but the program that saved it dropped its "
+                "header; import the export itself, or take only ids, vectors, tags and metadata "
+                f"by ignoring {', '.join(EXPORT_ONLY)}"
+            )
+        self._id = id_column or self._named("id") or "id"
+        self._column(self._id, "for ids", is_id, "text or whole numbers")
         self._vector = vector_column or self._find_vectors()
         if self._vector:
-            self._column(self._vector, "for vectors", _is_vector, "lists of floats")
-        self._tags = tags_column or ("tags" if "tags" in self._types else None)
+            self._column(self._vector, "for vectors", _is_vector, "lists of numbers")
+        self._tags = tags_column or self._named("tags")
         if self._tags:
             self._column(self._tags, "for tags", _is_tags, "lists of text")
         self._own = [name for name in (self._id, self._vector, self._tags) if name]
         self._metadata = {
-            name: self._as_metadata(name, kind)
-            for name, kind in self._types.items()
-            if name not in (*self._own, _PANDAS_INDEX)
+            name: self._reading_of(name)
+            for name in self._types
+            if name not in self._own and not name.startswith(_PANDAS_INDEX)
         }
+        self._whole_metadata = self._named("metadata")
         self._check_ids()
+
+    @property
+    def can_start_a_collection(self) -> bool:
+        return bool(self._vector or self._tags)
 
     def dimensions(self) -> int:
         """The length of the first vector, or 0 for a table without a column of them."""
@@ -86,9 +100,17 @@ class PlainTable:
             )
         return name
 
+    def _named(self, usual: str) -> str | None:
+        """The column of that name, or else one that differs from it only in case or padding."""
+        alike = (name for name in self._types if name.strip().casefold() == usual)
+        return usual if usual in self._types else next(alike, None)
+
     def _find_vectors(self) -> str | None:
-        usual = [name for name in _VECTOR_NAMES if name in self._types]
-        found = usual or [name for name, kind in self._types.items() if _is_vector(kind)]
+        found = list(filter(None, map(self._named, _VECTOR_NAMES))) or [
+            name
+            for name, kind in self._types.items()
+            if is_list(kind) and _is_fractional(kind.value_type)
+        ]
         if len(found) > 1:
             raise InvalidArgument(
                 f"{self._source.subject} may have its vectors in {quote(found[0])} or in "
@@ -96,24 +118,14 @@ class PlainTable:
             )
         return found[0] if found else None
 
-    def _as_metadata(self, name: str, kind: Any) -> Any:
-        """The type to read a column as, so that its values are ones that metadata can hold."""
-        if types.is_dictionary(kind):
-            return self._as_metadata(name, kind.value_type)
-        if _is_list(kind):
-            return pa.large_list(self._as_metadata(name, kind.value_type))
-        if types.is_struct(kind):
-            return pa.struct([(each.name, self._as_metadata(name, each.type)) for each in kind])
-        if types.is_timestamp(kind):
-            return pa.timestamp("us", kind.tz)
-        if types.is_floating(kind) or types.is_decimal(kind):
-            return pa.float64()
-        if _is_id(kind) or types.is_boolean(kind) or types.is_date(kind) or types.is_null(kind):
-            return kind
-        raise InvalidArgument(
-            f"{self._source.subject}: column {quote(name)} holds {kind}, which metadata cannot; "
-            "convert or ignore the column"
-        )
+    def _reading_of(self, name: str) -> Reading:
+        try:
+            return reading_of(self._types[name])
+        except TypeError as error:
+            raise InvalidArgument(
+                f"{self._source.subject}: column {quote(name)} holds {error}, which metadata "
+                "cannot; convert or ignore the column"
+            ) from None
 
     def _ids(self, batch: Any) -> list[str]:
         ids = batch[self._id].to_pylist()
@@ -135,18 +147,36 @@ class PlainTable:
             rules.check_distinct(each for each in every_id() if hash(each) in repeated)
 
     def _read_metadata(self, batch: Any) -> list[dict[str, Any]]:
-        columns = [
-            batch[name].cast(kind, safe=False).to_pylist() for name, kind in self._metadata.items()
-        ]
-        return [
-            {
-                name: value
-                for name, value in zip(self._metadata, row, strict=True)
-                # Data frames write a missing number as NaN.
-                if value is not None and not (isinstance(value, float) and math.isnan(value))
-            }
+        columns = (self._read_column(batch, name) for name in self._metadata)
+        rows = [
+            present(dict(zip(self._metadata, row, strict=True)))
             for row in zip(*columns, strict=True)
         ]
+        return (
+            [_unwrapped(row, self._whole_metadata) for row in rows]
+            if self._whole_metadata
+            else rows
+        )
+
+    def _read_column(self, batch: Any, name: str) -> list[Any]:
+        try:
+            return self._metadata[name].values(batch[name])
+        except (OverflowError, ValueError) as error:
+            raise InvalidArgument(
+                f"{self._source.subject}: column {quote(name)} holds a value that cannot be read "
+                f"({error}); correct it, or ignore the column"
+            ) from None
+
+
+def _unwrapped(row: dict[str, Any], column: str) -> dict[str, Any]:
+    """Vector stores write all of an item's metadata into one column, as an object or its JSON."""
+    fields = row.get(column)
+    if isinstance(fields, str):
+        with suppress(RecursionError, ValueError):
+            fields = json.loads(fields)
+    if not isinstance(fields, dict):
+        return row
+    return fields | {name: value for name, value in row.items() if name != column}
 
 
 def _vectors(column: Any) -> Any:
@@ -157,23 +187,15 @@ def _vectors(column: Any) -> Any:
     return column.flatten().to_numpy(zero_copy_only=False).reshape(len(column), lengths[0])
 
 
-def _is_list(kind: Any) -> bool:
-    return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
-
-
-def _is_text(kind: Any) -> bool:
-    if types.is_dictionary(kind):
-        return _is_text(kind.value_type)
-    return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
-
-
-def _is_id(kind: Any) -> bool:
-    return _is_text(kind) or bool(types.is_integer(kind))
+def _is_fractional(kind: Any) -> bool:
+    return bool(types.is_floating(kind) or types.is_decimal(kind))
 
 
 def _is_vector(kind: Any) -> bool:
-    return _is_list(kind) and bool(types.is_floating(kind.value_type))
+    return is_list(kind) and (_is_fractional(kind.value_type) or types.is_integer(kind.value_type))
 
 
 def _is_tags(kind: Any) -> bool:
-    return _is_list(kind) and (_is_text(kind.value_type) or bool(types.is_null(kind.value_type)))
+    """A column in which no row has a tag is written with the null type."""
+    element = kind.value_type if is_list(kind) else kind
+    return types.is_null(element) or (is_list(kind) and is_text(element))

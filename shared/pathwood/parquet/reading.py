@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +26,23 @@ class Source:
                 self._handle, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
             )
             self.schema = self._file.schema_arrow
+        self._ranges = _pandas_ranges(self.schema, self._file.metadata.num_rows)
+        for name in self._ranges:
+            self.schema = self.schema.append(pa.field(name, pa.int64()))
 
     def close(self) -> None:
         self._handle.close()
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Any]:
+        start = 0
+        for batch in self._stored_batches(columns):
+            stop = start + len(batch)
+            for name, numbers in self._ranges.items():
+                batch = batch.append_column(name, pa.array(numbers[start:stop], pa.int64()))
+            yield batch
+            start = stop
+
+    def _stored_batches(self, columns: Sequence[str] | None) -> Iterator[Any]:
         with self._reading():
             for number in range(self._file.num_row_groups):
                 group = self._file.metadata.row_group(number)
@@ -48,3 +60,17 @@ class Source:
                 f"{self.subject} cannot be read as Parquet ({error}); "
                 "check the path, and that the file is whole"
             ) from None
+
+
+def _pandas_ranges(schema: Any, rows: int) -> dict[str, range]:
+    """pandas writes no column for a named index of evenly spaced numbers, such as ids from 1 up."""
+    with suppress(AttributeError, KeyError, TypeError, ValueError):
+        (index,) = schema.pandas_metadata["index_columns"]
+        numbers = range(index["start"], index["stop"], index["step"])
+        if (
+            isinstance(name := index["name"], str)
+            and name not in schema.names
+            and len(numbers) == rows
+        ):
+            return {name: numbers}
+    return {}

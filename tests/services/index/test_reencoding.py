@@ -247,3 +247,29 @@ def test_training_that_straddles_the_switch_fails(server, photos):
     change(server, photos)
     with pytest.raises(JobFailed, match="encoder changed before the job ended"):
         training.wait()
+
+
+def test_vectors_of_the_old_encoder_are_refused_through_an_alias(server, photos):
+    server.client.create_alias("live", "photos")
+    outdated = server.client.collection("live")
+    change(server, photos)
+    with pytest.raises(FailedPrecondition, match='changed to the encoder "new"'):
+        outdated.upsert(["late"], [[1] * 6])
+    assert outdated.refresh().upsert(["late"], [[1] * 6]).added == 1
+
+
+def test_an_export_never_mixes_two_encoders(server, photos, tmp_path, monkeypatch):
+    index = server.client.connection.index
+    fetch = index.ExportCollection
+
+    def switching(request):
+        page = fetch(request)
+        if page.items and photos.encoder == "old":
+            change(server, photos)
+        return page
+
+    monkeypatch.setattr("pathwood.connection._PAGE_SIZE", 5)
+    monkeypatch.setattr(index, "ExportCollection", switching)
+    with pytest.raises(Conflict, match="changed during the export"):
+        photos.export(tmp_path / "all.parquet")
+    assert not (tmp_path / "all.parquet").exists()

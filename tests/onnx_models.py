@@ -44,6 +44,7 @@ def image_half(*, channels_last=False, side="side", **options):
         helper.make_node("Transpose", ["grid"], ["map"], perm=np.argsort(order).tolist()),
         helper.make_node("Reshape", ["grid", "rows"], ["tokens"]),
         helper.make_node("ReduceMean", ["tokens"], ["image_embeds"], axes=[1], keepdims=0),
+        helper.make_node("Identity", ["image_embeds"], ["logits"]),
     ]
     shape = [1, side, side, 3] if channels_last else [1, 3, side, side]
     matrix = weights(**options)

@@ -141,7 +141,8 @@ def _choose_options(source: Folder | HubModel, given: Mapping[str, Any]) -> pb.E
 
 
 def _image_graph(names: Set[str]) -> str:
-    graphs = sorted(name for name in names if name.endswith(".onnx"))
+    visible = (name for name in names if "/." not in f"/{name}")
+    graphs = sorted(name for name in visible if name.endswith(".onnx"))
     if not graphs:
         raise InvalidArgument("the model has no .onnx file; export it to ONNX first")
     named = ([name for name in graphs if Path(name).name == usual] for usual in _IMAGE_GRAPHS)

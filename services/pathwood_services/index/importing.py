@@ -30,7 +30,7 @@ class Import:
             raise FailedPrecondition(
                 f"the export holds {_in_words(request.settings)}, but collection "
                 f"{quote(collection.name)} holds {_in_words(own)}; import into a new collection, "
-                "on a server with the encoder's same revision"
+                "on a server whose encoder of that name is the same model, with the same options"
             )
         rules.check_distinct(item.id for item in request.items)
         self._pictures = Pictures(runtime, collection)

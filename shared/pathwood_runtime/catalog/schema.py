@@ -56,7 +56,7 @@ feature_sets = sa.Table(
 encoders = sa.Table(
     "encoders",
     schema,
-    sa.Column("id", sa.Integer, primary_key=True),  # its revision, in feature sets
+    sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("name", sa.Text, nullable=False, unique=True),
     sa.Column("dimensions", sa.Integer, nullable=False),
     sa.Column("checksum", sa.Text, nullable=False),  # of its files and its recipe

@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     from pathwood_runtime.encoders.custom import OnnxModel
 
 _LOADED_ENCODERS = 8
+_REVISION_DIGITS = 7
 _BY_NAME = Lookup(
-    sa.select(*encoders.c["id", "name", "dimensions", "recipe"]).where(
+    sa.select(*encoders.c["id", "name", "dimensions", "recipe", "checksum"]).where(
         encoders.c.name == sa.bindparam("name")
     )
 )
@@ -106,10 +107,14 @@ class AddedEncoders:
         with target.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def _revive(self, encoder_id: int, name: str, dimensions: int, stored: str) -> Encoder:
+    def _revive(
+        self, encoder_id: int, name: str, dimensions: int, stored: str, checksum: str
+    ) -> Encoder:
         recipe = Recipe.model_validate_json(stored)
         load = partial(self._load, encoder_id, name, recipe)
-        return AddedEncoder(name, encoder_id, dimensions, recipe, load)
+        # From the content, so that an export fits any server with this model, and none without.
+        revision = int(checksum[:_REVISION_DIGITS], 16) + 1
+        return AddedEncoder(name, revision, dimensions, recipe, load)
 
     def _load(self, encoder_id: int, name: str, recipe: Recipe) -> "OnnxModel":
         from pathwood_runtime.encoders.custom import OnnxModel

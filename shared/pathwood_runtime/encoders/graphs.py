@@ -70,10 +70,18 @@ class Graph:
 
     def choose_output(self, kind: str, asked: str | None) -> str:
         """`kind` is "image" or "text"."""
-        outputs = {each.name: each.shape for each in self._session.get_outputs()}
+        outputs = {
+            each.name: ", ".join(str(n) if isinstance(n, int) else "?" for n in each.shape)
+            for each in self._session.get_outputs()
+        }
+        if not asked and list(outputs) == ["logits"]:
+            raise InvalidArgument(
+                f"{quote(self.name)} gives only a classifier's logits; export it without its head "
+                f"(for feature extraction), or accept them with the option {kind}_output=logits"
+            )
         chosen = asked or (next(iter(outputs)) if len(outputs) == 1 else f"{kind}_embeds")
         if chosen not in outputs:
-            listed = ", ".join(f"{quote(name)} {shape}" for name, shape in outputs.items())
+            listed = ", ".join(f"{quote(name)} [{shape}]" for name, shape in outputs.items())
             raise InvalidArgument(
                 f"{quote(self.name)} has the outputs {listed}; "
                 f"name the embedding among them with the option {kind}_output"

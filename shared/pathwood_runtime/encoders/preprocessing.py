@@ -16,6 +16,8 @@ Spread: TypeAlias = Annotated[FiniteFloat, Field(gt=0)]
 
 # From this size up, ConvNeXt's processor stretches an image instead of cropping it.
 _CONVNEXT_STRETCHES = 384
+# LeViT's processor resizes to this much more than its config says.
+_LEVIT_ENLARGES = 256 / 224
 
 
 def with_shortest_edge(image: Image.Image, edge: int) -> tuple[int, int]:
@@ -114,9 +116,9 @@ def _sizes_of(config: Mapping[str, Any]) -> dict[str, Any]:
     if config.get("do_pad") or not config.get("do_resize", True):
         raise ValueError("it pads images, or does not resize them")
     crop = config.get("crop_size") if config.get("do_center_crop", True) else None
+    kind = str(config.get("image_processor_type") or config.get("feature_extractor_type"))
     if isinstance(size, int):
         # In older files, what one number means depends on the processor.
-        kind = str(config.get("image_processor_type") or config.get("feature_extractor_type"))
         square = not (crop or config.get("crop_pct")) or kind.startswith(("DeiT", "Beit"))
         size = {"height": size, "width": size} if square else {"shortest_edge": size}
     if "shortest_edge" not in size:
@@ -129,6 +131,8 @@ def _sizes_of(config: Mapping[str, Any]) -> dict[str, Any]:
         return {"size": edge, "shortest_edge": resized}
     if not crop:
         raise ValueError("it gives images no fixed size")
+    if kind.startswith("Levit"):
+        edge = int(_LEVIT_ENLARGES * edge)
     return {"size": _sides(crop), "shortest_edge": edge}
 
 

@@ -18,6 +18,7 @@ COLOURS = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.1, 0.2, 0.3], "resampl
         ({"size": 20, "crop_size": 16}, {}, (30, 20), (16, 16)),
         ({"size": 20, "crop_size": 16, "image_processor_type": "DeiT"}, {}, (20, 20), (16, 16)),
         ({"size": 20, "crop_size": 16, "do_center_crop": False}, {}, (20, 20), (20, 20)),
+        ({"size": 14, "crop_size": 14, "image_processor_type": "Levit"}, {}, (24, 16), (14, 14)),
         ({"size": 14, "crop_pct": 0.875}, {}, (24, 16), (14, 14)),
         ({"size": 384, "crop_pct": 0.875}, {}, (384, 384), (384, 384)),
         ({"size": 20, "crop_size": 16}, {"size": [12]}, (12, 12), (12, 12)),

@@ -56,6 +56,7 @@ def with_own_vectors(client, name, **options):
         ({"outputs": ["map"]}, {"image_pooling": "mean"}),
         ({"outputs": ["map", "tokens"]}, {"image_output": "tokens", "image_pooling": "mean"}),
         ({"outputs": ["tokens", "image_embeds"]}, {}),
+        ({"outputs": ["logits"]}, {"image_output": "logits"}),
         ({"config": None, "side": 8}, {"mean": 0.5, "std": [0.5, 0.5, 0.5]}),
         ({"name": "onnx/net.onnx", "external": "weights.bin"}, {}),
     ],
@@ -83,6 +84,7 @@ def test_a_pair_searches_by_words(client, name, tmp_path, joined):
         ({"outputs": ["map", "tokens"]}, {}, '"map" .*"tokens" .*option image_output'),
         ({"outputs": ["tokens"]}, {}, r"\[1, 64, 6\].*image_pooling to first or last or mean"),
         ({"outputs": ["map"]}, {"image_pooling": "first"}, "image_pooling to mean"),
+        ({"outputs": ["logits"]}, {}, "without its head"),
         ({"config": None}, {}, "these options: size, mean, std"),
         ({"side": 4}, {}, "failed to run; check size"),
         ({}, {"std": 0}, "std: Input should be greater than 0"),
@@ -251,3 +253,26 @@ def test_a_worker_process_runs_the_uploaded_model(server, name, tmp_path):
         assert photos.get("red")[0].vector == pytest.approx(
             expected_vector(picture("red")), abs=0.01
         )
+
+
+def test_hidden_files_are_not_taken_for_graphs(client, name, tmp_path):
+    write_image_model(tmp_path, name="net.onnx")
+    (tmp_path / "._net.onnx").write_bytes(b"what macOS leaves on a USB stick")
+    assert client.encoders.add(name, tmp_path).dimensions == 6
+
+
+def test_an_export_fits_another_server_only_with_the_same_model(inline, tmp_path):
+    ours, other = (write_image_model(tmp_path / str(seed), seed=seed) for seed in (0, 1))
+    inline.client.encoders.add("net", ours)
+    filled(inline.client, "net").export(file := tmp_path / "all.parquet")
+    with InlineServer(tmp_path / "elsewhere") as elsewhere:
+        client = elsewhere.client
+        client.encoders.add("net", other)
+        with pytest.raises(FailedPrecondition, match="the same model"):
+            client.import_collection("copy", file)
+        client.delete_collection("copy")
+        client.encoders.delete("net")
+        client.encoders.add("unrelated", other)
+        client.encoders.add("net", ours)
+        client.import_collection("copy", file)
+        assert client.collection("copy").search(image=PICTURES["red"])[0].id == "red"

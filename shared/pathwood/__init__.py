@@ -6,6 +6,7 @@ from pathwood.collection import Collection
 from pathwood.encoders import Encoder
 from pathwood.errors import (
     AlreadyExists,
+    AmbiguousAxes,
     Cancelled,
     Conflict,
     DeadlineExceeded,
@@ -46,6 +47,7 @@ from pathwood.tagging import ItemTag, Suggestion, Suggestions, Tag, TagModel, Ta
 
 __all__ = [
     "AlreadyExists",
+    "AmbiguousAxes",
     "AsyncClient",
     "Batch",
     "Cancelled",

@@ -36,6 +36,12 @@ class LimitExceeded(InvalidArgument):
     reason = "LIMIT_EXCEEDED"
 
 
+class AmbiguousAxes(InvalidArgument):
+    """An image's file does not say what its axes are. The message offers the likely ones."""
+
+    reason = "AMBIGUOUS_AXES"
+
+
 class NotFound(PathwoodError):
     """The request names something that does not exist."""
 
@@ -113,8 +119,7 @@ class JobFailed(PathwoodError):
 
 
 _GENERAL = PathwoodError.__subclasses__()
-_BY_REASON = {error.reason: error for error in _GENERAL}
-_BY_REASON[LimitExceeded.reason] = LimitExceeded
+_BY_REASON = {error.reason: error for error in (*_GENERAL, *InvalidArgument.__subclasses__())}
 _BY_CODE = {error.code: error for error in _GENERAL if error.code != PathwoodError.code}
 
 

@@ -25,7 +25,7 @@ LEVELS = "|"
 """What stands between the levels of a hierarchical tag."""
 
 _REMEMBERED_TAGS = 1 << 15
-_NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 JSON = json.JSONEncoder(
     sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False, check_circular=False
 )
@@ -35,7 +35,7 @@ JSON = json.JSONEncoder(
 def check_id(item_id: str) -> None:
     if not item_id:
         raise InvalidArgument('item "": an id cannot be empty')
-    if _NOT_TEXT.search(item_id):
+    if NOT_TEXT.search(item_id):
         raise InvalidArgument(
             f"item {quote(item_id)}: the id holds a control character or is not valid Unicode; "
             "rename it"
@@ -85,7 +85,7 @@ def _keyed(tag: str) -> tuple[str, str]:
     cleaned = " ".join(unicodedata.normalize("NFC", tag).split())
     if not cleaned:
         raise InvalidArgument("a tag cannot be blank; leave it out")
-    if _NOT_TEXT.search(cleaned):
+    if NOT_TEXT.search(cleaned):
         raise InvalidArgument(f"tag {quote(tag)} holds a control character; remove it")
     if len(cleaned) > MAX_TAG_CHARACTERS:
         raise LimitExceeded(

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pathwood import Canvas, Client, Segmentation
+from pathwood.exports import replacing
 from pathwood_services.cli.options import FILE, Numbers, settings_option, stacked, with_client
 from pathwood_services.cli.output import Output
 from pathwood_services.cli.segment_options import (
@@ -83,6 +84,42 @@ def scribble(client: Client, output: Output, name: str, canvas_name: str, **stro
 def undo(client: Client, output: Output, name: str, canvas_name: str) -> None:
     """Take back the last stroke."""
     _show_stroke(output, "Took back", client.segmenter(name).canvas(canvas_name).undo())
+
+
+@canvas.command()
+@canvas_arguments
+@click.argument("path", metavar="PNG", type=FILE)
+@click.option(
+    "--layer",
+    type=click.Choice(["image", "labels", "mask", "uncertainty"]),
+    default="image",
+    show_default=True,
+)
+@slice_option
+@click.option("--box", type=Numbers(), help="LEFT,TOP,RIGHT,BOTTOM.  [default: the whole plane]")
+@click.option("--step", type=int, default=0, help="Shrink by this.  [default: to fit 1,024 pixels]")
+@click.option("--channel", "channels", type=int, multiple=True, help="From 0. Repeat for more.")
+@click.option("--contrast", type=Numbers(), help="The intensities of black and white: LOW,HIGH.")
+@with_client
+def view(
+    client: Client,
+    output: Output,
+    name: str,
+    canvas_name: str,
+    path: Path,
+    box: list[float] | None,
+    **arguments: Any,
+) -> None:
+    """Write a part of one plane as a screen shows it."""
+    from PIL import Image
+
+    if path.suffix.lower() != ".png":
+        raise click.UsageError("a view is a PNG; end its name with .png")
+    corners = [round(each) for each in box] if box else None
+    pixels = client.segmenter(name).canvas(canvas_name).view(box=corners, **arguments)
+    with replacing(path) as partial:
+        Image.fromarray(pixels).save(partial, "PNG")
+    output.result({"files": [path]}, f"Wrote {path}")
 
 
 @canvas.command("export")

@@ -29,6 +29,7 @@ from pathwood_services.cli import (
 _EXIT_CODES: dict[type[errors.PathwoodError], int] = {
     errors.InvalidArgument: 2,
     errors.LimitExceeded: 2,
+    errors.AmbiguousAxes: 2,
     errors.NotFound: 3,
     errors.AlreadyExists: 4,
     errors.Conflict: 4,

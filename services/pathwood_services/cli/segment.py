@@ -83,6 +83,30 @@ def configure(client: Client, output: Output, name: str, options: dict[str, Any]
 
 @segment.command()
 @name_argument
+@click.argument("label", type=int, required=False)
+@click.argument("class_name", metavar="[NAME]", required=False)
+@click.option("--colour", default="", help="Such as #56b4e9.  [default: from a palette]")
+@with_client
+def classes(
+    client: Client,
+    output: Output,
+    name: str,
+    label: int | None,
+    class_name: str | None,
+    colour: str,
+) -> None:
+    """List the classes that have names or colours, or give one those."""
+    if (label is None) != (class_name is None) or (colour and label is None):
+        raise click.UsageError("give both a class's LABEL and its NAME")
+    segmenter = client.segmenter(name)
+    if label is not None and class_name is not None:
+        segmenter.name_class(label, class_name, colour)
+    styles = ({"label": each, **style._asdict()} for each, style in segmenter.classes.items())
+    output.records(styles, ["label", "name", "colour"])
+
+
+@segment.command()
+@name_argument
 @click.option("--canvas", help="Delete only this image, with its strokes.")
 @click.confirmation_option(prompt="Delete it with its strokes?")
 @with_client

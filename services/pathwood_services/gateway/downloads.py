@@ -8,7 +8,6 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from pathwood import wire
 from pathwood.errors import FailedPrecondition
 
 ZIP = "application/zip"
@@ -23,7 +22,6 @@ PICTURES = {
 ZIP_HEADERS = {"Content-Type": ZIP, "Content-Disposition": 'attachment; filename="results.zip"'}
 
 _FILE_OF = operator.attrgetter("id", "output", "suffix")
-_UNSAFE_IN_A_NAME = re.compile(r'[\\:*?"<>|]|(?<![^/])\.+(?=/)|(?<![^/])/')
 
 
 def file_headers(first: Any) -> dict[str, str]:
@@ -69,23 +67,12 @@ class _Outbox(io.RawIOBase):
 
 
 def zipped(pieces: Iterator[Any]) -> Iterator[bytes]:
-    outbox, taken = _Outbox(), set[str]()
+    outbox = _Outbox()
     with zipfile.ZipFile(outbox, "w") as archive:
         for _, own in itertools.groupby(pieces, _FILE_OF):
             first = next(own)
-            with archive.open(_entry(first, taken), "w", force_zip64=True) as file:
+            with archive.open(first.name, "w", force_zip64=True) as file:
                 for piece in itertools.chain([first], own):
                     file.write(piece.data)
                     yield outbox.take()
     yield outbox.take()
-
-
-def _entry(piece: Any, taken: set[str]) -> str:
-    """A name that unpacks inside the target folder, and onto no other, whatever the id is."""
-    output = wire.enum_names(piece.DESCRIPTOR.fields_by_name["output"].enum_type)[piece.output]
-    stem = _UNSAFE_IN_A_NAME.sub("_", f"{piece.id}_{output}" if piece.id else output)
-    numbered = (f"{stem}_{number}{piece.suffix}" for number in itertools.count(2))
-    names = itertools.chain([stem + piece.suffix], numbered)
-    name = next(name for name in names if name.casefold() not in taken)
-    taken.add(name.casefold())
-    return name

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from pathwood import rules
 from pathwood.errors import InvalidArgument, quote
+from pathwood.segmentation.result_names import ResultNames
 from pathwood.v1 import jobs_pb2
 from pathwood.v1 import segmentation_pb2 as pb
 from pathwood_runtime.blobs import BlobKind, blob_key, segmenter_owner, upload_key
@@ -65,7 +66,9 @@ def batch_results(runtime: Runtime, request: pb.GetBatchResultsRequest) -> Itera
         job = find_job(connection, request.job, tasks.SEGMENT)
         own = schema.results.select().where(schema.results.c.job_id == job.id)
         rows = connection.execute(own.order_by(schema.results.c.id)).all()
+    names = ResultNames(row.image for row in rows)
     for row in rows:
         key = blob_key(segmenter_owner(job.segmenter_id), BlobKind.RESULT, row.blob)
         about = {"id": row.image, "output": row.output, "suffix": row.suffix}
-        yield from messages.file_pieces(runtime.blobs.path(key), **about)
+        name = names.of(row.image, row.output, row.suffix)
+        yield from messages.file_pieces(runtime.blobs.path(key), name=name, **about)

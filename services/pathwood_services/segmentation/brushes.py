@@ -23,8 +23,7 @@ _FURTHEST_POINT = 2**30
 
 def read_stroke(stroke: pb.Stroke, geometry: Geometry, files: Files) -> list[Dab]:
     axes, shape = rules.free_axes(geometry.mask_axes, geometry.mask_shape, stroke.at)
-    fixed = {axis.upper(): index for axis, index in stroke.at.items()}
-    origin = [fixed.get(axis, 0) for axis in AXES]
+    origin = _origin(stroke.at)
     if stroke.background and not stroke.HasField("file"):
         raise InvalidArgument("background is for a label file; paint that class as any other")
     match stroke.WhichOneof("kind"):
@@ -45,7 +44,7 @@ def read_stroke(stroke: pb.Stroke, geometry: Geometry, files: Files) -> list[Dab
                 label_dabs(labels, np.add(origin, _along_all(region.origin, axes, 0)).tolist())
             )
         case "polyline":
-            return _draw(stroke, origin, dict(zip(axes, shape, strict=True)))
+            return _draw(stroke, geometry)
     raise InvalidArgument("the stroke is empty; give it a polyline, a patch or a file")
 
 
@@ -59,20 +58,31 @@ def read_region(region: pb.Region, geometry: Geometry) -> Region:
     return Region(range(first, first + count), Window.of(shape, start))
 
 
-def _draw(stroke: pb.Stroke, origin: Sequence[int], free: Mapping[str, int]) -> list[Dab]:
-    line = stroke.polyline
+def read_plane(at: Mapping[str, int], geometry: Geometry, subject: str) -> tuple[int, Window, int]:
+    """The frame and the plane that `at` leaves, and the axis that the plane lies across."""
+    free = dict(zip(*rules.free_axes(geometry.mask_axes, geometry.mask_shape, at), strict=True))
     frames, *shape = (free.get(axis, 1) for axis in AXES)
     if frames > 1 or 1 not in shape:
         missing = ", ".join(f'"{axis.lower()}": 0' for axis in "TZ" if free.get(axis, 1) > 1)
-        raise InvalidArgument(f"a polyline lies in one plane; say which, as in at={{{missing}}}")
+        raise InvalidArgument(f"{subject} lies in one plane; say which, as in at={{{missing}}}")
+    frame, *start = _origin(at)
+    return frame, Window.of(shape, start), shape.index(1)
+
+
+def _origin(at: Mapping[str, int]) -> list[int]:
+    fixed = {axis.upper(): index for axis, index in at.items()}
+    return [fixed.get(axis, 0) for axis in AXES]
+
+
+def _draw(stroke: pb.Stroke, geometry: Geometry) -> list[Dab]:
+    line, plane = stroke.polyline, read_plane(stroke.at, geometry, "a polyline")
     points = [(point.x, point.y) for point in line.points]
     if not 0 < len(points) <= _MOST_POINTS or not (np.abs(points) < _FURTHEST_POINT).all():
         raise InvalidArgument(f"a polyline needs from 1 to {_MOST_POINTS} finite points")
     if not 0 <= line.radius <= _WIDEST_BRUSH:
         raise InvalidArgument(f"the radius is {line.radius:g}; give from 0 to {_WIDEST_BRUSH}")
     label = 1 if stroke.erase else rules.check_class(line.label)
-    plane = Window.of(shape, origin[1:])
-    if not (dabs := list(line_dabs(points, line.radius, label, origin[0], plane, shape.index(1)))):
+    if not (dabs := list(line_dabs(points, line.radius, label, *plane))):
         raise InvalidArgument(
             "the polyline lies outside the image; give points as (x, y) in pixels"
         )

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,13 @@ from pathwood_runtime.imaging.geometry import Geometry, rearrange
 from pathwood_runtime.settings import Settings
 from pathwood_services.segmentation.assessment import Scores
 from pathwood_services.segmentation.brushes import AXES, read_region
+from pathwood_services.segmentation.legend import Legend
 from pathwood_services.segmentation.model import Model
 from pathwood_services.segmentation.painting import Painting
 from pathwood_services.segmentation.prediction import CERTAIN, Piece, Prediction
 from pathwood_services.segmentation.store import History
 from pathwood_services.segmentation.suggestions import Spot, best_spots, doubtful_spots
-from pathwood_services.segmentation.workshop import recipe_of
+from pathwood_services.segmentation.workshop import legend_of, recipe_of
 
 SUPERSEDED = pb.MaskUpdate(ending=pb.MaskUpdate.Ending(superseded=True))
 
@@ -46,7 +47,12 @@ def describe_segmenter(segmenter: Segmenter, settings: Settings) -> pb.Segmenter
         inline_bytes=max(0, settings.max_request_bytes - _ROOM_FOR_OTHER_FIELDS),
         max_file_bytes=settings.max_segment_bytes,
         create_time=wire.pack_time(segmenter.created_at),
+        classes=[pb.ClassStyle(**each._asdict()) for each in legend_of(segmenter).styles],
     )
+
+
+def describe_classes(legend: Legend, labels: Iterable[int]) -> list[pb.ClassStyle]:
+    return [pb.ClassStyle(**legend.style(label)._asdict()) for label in labels]
 
 
 def describe_canvas(canvas: Canvas, history: History) -> pb.Canvas:
@@ -115,11 +121,14 @@ def mask_updates(
             piece = piece.part(piece.window.overlap(visible.window))
         yield from _patches(piece, axes, options.uncertainty)
         spots += doubtful_spots(piece) if is_stale else ()
-    suggestions = [
+    yield pb.MaskUpdate(ending=pb.MaskUpdate.Ending(suggestions=suggest(spots, axes)))
+
+
+def suggest(spots: Iterable[Spot], axes: str) -> list[pb.MaskUpdate.Suggestion]:
+    return [
         pb.MaskUpdate.Suggestion(position=_along(spot.position, axes), uncertainty=spot.uncertainty)
         for spot in best_spots(spots)
     ]
-    yield pb.MaskUpdate(ending=pb.MaskUpdate.Ending(suggestions=suggestions))
 
 
 def painted_labels(painting: Painting, geometry: Geometry) -> Iterator[pb.MaskUpdate]:

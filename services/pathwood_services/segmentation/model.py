@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pathwood.errors import InvalidArgument
 from pathwood_runtime.imaging.reading import Raster
 from pathwood_services.segmentation.cache import Cache
+from pathwood_services.segmentation.legend import Legend
 from pathwood_services.segmentation.lessons import LearningOptions, Lesson
 from pathwood_services.segmentation.object_mode import ObjectSpecimen
 from pathwood_services.segmentation.recipe import Mode, Recipe
@@ -44,6 +45,7 @@ class Model:
     """Its samples go with it, so that it can learn more wherever it is imported."""
     background: int = 0
     """The class that label files' zeros stood for, or 0 if it was never given."""
+    legend: Legend = field(default_factory=Legend)
 
     @property
     def classes(self) -> Codes:
@@ -72,6 +74,7 @@ class Model:
             "recipe": self.recipe.to_json(),
             "options": asdict(self.options),
             "background": self.background,
+            "legend": self.legend.to_json(),
         }
         header = details | {"checksum": _checksum(details, arrays)}
         return safetensors.numpy.save(arrays, {_KIND: json.dumps(header)})
@@ -112,7 +115,8 @@ class Model:
             raise ValueError("its samples and its trees have different classes")
         if (background := int(details["background"])) not in (0, *forests[0].classes.tolist()):
             raise ValueError("its background is not one of its classes")
-        return cls(recipe, options, tuple(forests), Lesson(samples, labels), background)
+        legend = Legend.from_json(details["legend"])
+        return cls(recipe, options, tuple(forests), Lesson(samples, labels), background, legend)
 
 
 def _checksum(details: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> str:

@@ -27,7 +27,14 @@ class ObjectSpecimen(Specimen):
         return self._features(frame, block.start[0])[:, y // step, x // step].T
 
     def judge(
-        self, forests: Forests, painting: Painting, frame: int, window: Window, *, shares: bool
+        self,
+        forests: Forests,
+        painting: Painting,
+        frame: int,
+        window: Window,
+        *,
+        shares: bool,
+        again: bool,
     ) -> Verdict:
         forest, z = forests[0], window.start[0]
         key = ("refined", self.key, forest.key, painting.numbers, frame, z)

@@ -86,6 +86,7 @@ class Results:
         self._prediction = replace(prediction, with_shares=pb.OUTPUT_PROBABILITIES in self._wanted)
         self._specimen, self._geometry = prediction.specimen, prediction.specimen.geometry
         self._classes = object_classes(options, prediction.model)
+        self._legend = prediction.model.legend
         if options.min_size or self._wanted.keys() & _OF_OBJECTS:
             check_whole_frames(self._geometry, settings)
         if ".png" in self._wanted.values():
@@ -123,19 +124,20 @@ class Results:
         pixels = specimen.raster.pixels
         # Stretching makes a dim image visible, but a cut-out must keep a grey photo's tones.
         keeps_grey = output == pb.OUTPUT_CUTOUT and specimen.recipe.channels == 1
-        if pixels.dtype == np.uint8 and (self._geometry.colour or keeps_grey):
+        if specimen.is_photo or (keeps_grey and pixels.dtype == np.uint8):
             picture = pixels[piece.frame, *piece.window.slices]
         else:
             channels = range(specimen.recipe.channels)
             levels = [specimen.normalised(piece.frame, each, piece.window) for each in channels]
             picture = overlay.to_display(np.stack(levels, axis=-1), self._geometry.colour)
-        paint = overlay.overlay if output == pb.OUTPUT_OVERLAY else overlay.cut_out
-        return paint(picture, piece.labels, self._classes)
+        if output == pb.OUTPUT_CUTOUT:
+            return overlay.cut_out(picture, piece.labels, self._classes)
+        return overlay.overlay(picture, piece.labels, self._classes, self._legend.palette)
 
     def _write_objects(
         self, name: str, files: Mapping[Output, ResultFile], check: Callable[[], None]
     ) -> None:
-        tables, dataset = [], coco.Dataset(self._classes)
+        tables, dataset = [], coco.Dataset(self._classes, self._legend.names)
         for frame in range(self._specimen.frames):
             check()
             mask = self._images[pb.OUTPUT_LABELS][frame, ..., 0]
@@ -162,7 +164,10 @@ class Results:
         columns = measure(found, lambda window: pixels[frame, *window], self._prediction.spacing)
         time = {"t": np.full(count, frame)} if "T" in self._geometry.axes else {}
         unit = self._geometry.unit if self._geometry.spacing else "pixel"
-        return time | columns | {"unit": np.full(count, unit)}
+        columns["unit"] = np.full(count, unit)
+        if names := self._legend.names:
+            columns["class_name"] = np.array([names.get(each, "") for each in found.classes], str)
+        return time | columns
 
     def _image(self, output: Output, channels: int, dtype: DTypeLike) -> DiskArray:
         if output not in self._images:

@@ -52,6 +52,8 @@ class Prediction:
     specimen: Specimen
     painting: Painting
     with_shares: bool = False
+    watched: bool = False
+    """A viewer shows these pixels, and will ask for them again after each stroke."""
 
     @classmethod
     def of_image(cls, model: Model, raster: Raster) -> Self:
@@ -100,7 +102,12 @@ class Prediction:
     def _piece(self, frame: int, window: Window) -> Piece:
         classes = self.model.classes
         winners, margins, shares = self.specimen.judge(
-            self.model.forests, self.painting, frame, window, shares=self.with_shares
+            self.model.forests,
+            self.painting,
+            frame,
+            window,
+            shares=self.with_shares,
+            again=self.watched,
         )
         labels, block = _look_up(classes, winners), self.specimen.block_of(window)
 

@@ -169,9 +169,9 @@ class Recipe:
         sigmas[:, 0] *= self.dimensions == 3
         return [Scale(tuple(each), geometry.shape[1:4]) for each in sigmas.tolist()]
 
-    def stretches(self, raster: Raster, frame: int) -> list[Stretch]:
+    def stretches(self, levels: tuple[Levels, ...]) -> list[Stretch]:
         """Of each channel."""
-        pairs = zip(_measure(raster, frame, self.colour), self.reference, strict=True)
+        pairs = zip(levels, self.reference, strict=True)
         try:
             return [choose_stretch(self.normalisation, *pair) for pair in pairs]
         except RangeMismatch as error:
@@ -185,11 +185,11 @@ def _survey(raster: Raster, colour: bool) -> tuple[Levels, ...]:
     """Of the frame that shows the most, since a time series may begin empty."""
     last = raster.geometry.shape[0] - 1
     frames = np.unique(np.linspace(0, last, _SURVEYED_FRAMES).astype(int)).tolist()
-    levels = (_measure(raster, frame, colour) for frame in frames)
+    levels = (measure_frame(raster, frame, colour) for frame in frames)
     return max(levels, key=lambda frame: sum(channel.contrast for channel in frame))
 
 
-def _measure(raster: Raster, frame: int, colour: bool) -> tuple[Levels, ...]:
+def measure_frame(raster: Raster, frame: int, colour: bool) -> tuple[Levels, ...]:
     """From seeded runs of pixels. Colour channels are measured as one, which keeps the hues."""
     _, depth, height, width, channels = raster.geometry.shape
     if depth * height * width <= _SAMPLED_RUNS * _RUN_LENGTH:

@@ -20,11 +20,12 @@ from pathwood_runtime.runtime import Runtime
 from pathwood_services.segmentation.cache import Cache
 from pathwood_services.segmentation.files import UNOWNED, request_files
 from pathwood_services.segmentation.filters.intensity import Normalisation
+from pathwood_services.segmentation.legend import Style
 from pathwood_services.segmentation.lessons import LearningOptions
 from pathwood_services.segmentation.messages import pack_options
 from pathwood_services.segmentation.model import Model, make_specimen
 from pathwood_services.segmentation.recipe import FeatureOptions, Mode, Recipe
-from pathwood_services.segmentation.workshop import recipe_of
+from pathwood_services.segmentation.workshop import legend_of, recipe_of
 
 
 class NewSegmenter:
@@ -40,7 +41,7 @@ class NewSegmenter:
                 raise InvalidArgument("a model brings its own options; give one or the other")
             with request_files(runtime, UNOWNED) as files:
                 model = Model.read(files.locate(request.model)[1])
-            self._model = model.to_bytes()
+            self._model, self._legend = model.to_bytes(), model.legend.to_json()
             self._recipe, features, learning = model.recipe, model.recipe.options, model.options
         self._features = pack_options(pb.FeatureOptions(), features)
         self._learning = _pack_learning(learning, features)
@@ -54,15 +55,19 @@ class NewSegmenter:
         blob = uuid.uuid4().hex
         self._runtime.blobs.put({blob_key(segmenter.owner, BlobKind.MODEL, blob): self._model})
         recipe = json.dumps(self._recipe.to_json())
-        return segmenters.update_segmenter(connection, segmenter, recipe=recipe, blob=blob)
+        return segmenters.update_segmenter(
+            connection, segmenter, recipe=recipe, blob=blob, legend=self._legend
+        )
 
 
-def change_learning(connection: sa.Connection, request: pb.UpdateSegmenterRequest) -> Segmenter:
+def change_segmenter(connection: sa.Connection, request: pb.UpdateSegmenterRequest) -> Segmenter:
     segmenter = segmenters.find_segmenter(connection, request.segmenter)
     merged = pb.LearningOptions.FromString(segmenter.learning)
     merged.MergeFrom(request.learning)
     learning = _pack_learning(read_options(merged, LearningOptions), _features_of(segmenter))
-    return segmenters.update_segmenter(connection, segmenter, learning=learning)
+    styles = (Style(each.label, each.name, each.colour) for each in request.classes)
+    legend = legend_of(segmenter).changed(styles).to_json()
+    return segmenters.update_segmenter(connection, segmenter, learning=learning, legend=legend)
 
 
 @dataclass

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from google.protobuf.empty_pb2 import Empty
 
 from pathwood import wire
+from pathwood.errors import FailedPrecondition, InvalidArgument
 from pathwood.v1 import jobs_pb2, types_pb2
 from pathwood.v1 import segmentation_pb2 as pb
 from pathwood_runtime import paging
@@ -26,6 +27,7 @@ from pathwood_services.segmentation import (
     outputs,
     records,
     store,
+    tiles,
 )
 from pathwood_services.segmentation.brushes import read_region, read_stroke
 from pathwood_services.segmentation.files import UNOWNED, request_files
@@ -34,7 +36,7 @@ from pathwood_services.segmentation.painting import Stroke
 from pathwood_services.segmentation.prediction import Prediction
 from pathwood_services.segmentation.trees.lanes import Codes
 from pathwood_services.segmentation.warm_up import warm_up
-from pathwood_services.segmentation.workshop import Workshop
+from pathwood_services.segmentation.workshop import Workshop, legend_of
 
 Receipt = pb.MaskUpdate.Receipt
 
@@ -74,7 +76,7 @@ class SegmentationServicer(Servicer):
         return pb.ListSegmentersResponse(segmenters=found, next_page_token=token)
 
     def update_segmenter(self, request: pb.UpdateSegmenterRequest) -> pb.Segmenter:
-        return self._write_segmenter(request, lambda each: records.change_learning(each, request))
+        return self._write_segmenter(request, lambda each: records.change_segmenter(each, request))
 
     def delete_segmenter(self, request: pb.DeleteSegmenterRequest) -> Empty:
         return self._delete(request, lambda each: records.delete_segmenter(each, request))
@@ -135,6 +137,25 @@ class SegmentationServicer(Servicer):
         painting = self._workshop.painting(segmenter, canvas)
         return messages.painted_labels(painting, Geometry.from_json(canvas.geometry))
 
+    def get_tile(self, request: pb.GetTileRequest) -> pb.Tile:
+        segmenter, canvas = self._canvas(request.segmenter, request.canvas)
+        view = tiles.View.read(request, Geometry.from_json(canvas.geometry))
+        match request.layer:
+            case pb.LAYER_UNSPECIFIED | pb.LAYER_IMAGE:
+                specimen = self._workshop.specimen(segmenter, canvas)
+                return tiles.image_tile(view, specimen, request.channels)
+            case pb.LAYER_LABELS:
+                painting = self._workshop.painting(segmenter, canvas)
+                return tiles.labels_tile(view, painting, legend_of(segmenter))
+            case pb.LAYER_MASK | pb.LAYER_UNCERTAINTY:
+                try:
+                    prediction = self._workshop.prediction(segmenter, canvas)
+                except FailedPrecondition as error:
+                    return pb.Tile(step=view.step, untaught=str(error))
+                doubt = request.layer == pb.LAYER_UNCERTAINTY
+                return tiles.judged_tile(view, prediction, uncertainty=doubt)
+        raise InvalidArgument("there is no such layer; choose image, labels, mask or uncertainty")
+
     def segment(self, request: pb.SegmentRequest) -> Iterator[pb.MaskUpdate]:
         if request.subject.HasField("canvas"):
             segmenter, canvas = self._canvas(request.segmenter, request.subject.canvas)
@@ -157,7 +178,8 @@ class SegmentationServicer(Servicer):
         ):
             results = outputs.Results(prediction, request.results, folder, self._settings)
             for file in results.write(name, check=lambda: None):
-                yield from messages.file_pieces(file.path, output=file.output, suffix=file.suffix)
+                about = {"output": file.output, "suffix": file.suffix, "name": file.path.name}
+                yield from messages.file_pieces(file.path, **about)
 
     def export_model(self, request: pb.ExportModelRequest) -> Iterator[pb.ResultPiece]:
         data = self._workshop.trained(self._segmenter(request.segmenter)).model.to_bytes()

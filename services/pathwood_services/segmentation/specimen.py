@@ -12,9 +12,10 @@ from pathwood_learning.arrays import Indices
 from pathwood_runtime.imaging.reading import Raster
 from pathwood_services.segmentation.cache import Cache
 from pathwood_services.segmentation.filters.intensity import FILL_REACH, Stretch, fill_gaps
+from pathwood_services.segmentation.filters.levels import Levels
 from pathwood_services.segmentation.filters.pyramid import Image, Level
 from pathwood_services.segmentation.painting import Painting, Stroke
-from pathwood_services.segmentation.recipe import Recipe
+from pathwood_services.segmentation.recipe import Recipe, measure_frame
 from pathwood_services.segmentation.trees.forest import Forest
 from pathwood_services.segmentation.trees.lanes import MISSING, Codes
 from pathwood_services.segmentation.windows import Window, halved_to
@@ -25,7 +26,7 @@ Positions = tuple[Indices, ...]
 """Of some pixels in a frame, along Z, Y and X."""
 
 _BLOCK_BYTES = 80 << 20
-_STRETCH_BYTES = 300
+_MEASURES_BYTES = 800
 _FILTER_BYTES_PER_PIXEL = 128
 
 
@@ -49,14 +50,20 @@ class Specimen(abc.ABC):
         self.key, self._lasting = key or uuid.uuid4().hex, key is not None
         self.frames = self.geometry.shape[0]
         self.bounds = Window.of(self.geometry.shape[1:4])
+        self._levels: dict[int, tuple[Levels, ...]] = {}
         self._stretches: dict[int, list[Stretch]] = {}
         largest = (128, 128, 128) if recipe.dimensions == 3 else (1, 512, 512)
         self.block_shape = halved_to(largest, _BLOCK_BYTES // len(recipe.feature_names))
 
     @property
     def nbytes(self) -> int:
-        """Its pixels are on disk, and all that it computes but the stretches is in the cache."""
-        return self.frames * self.recipe.channels * _STRETCH_BYTES
+        """Its pixels are on disk, and all that it computes but its measures is in the cache."""
+        return self.frames * self.recipe.channels * _MEASURES_BYTES
+
+    @property
+    def is_photo(self) -> bool:
+        """Whether its pixels are already as a screen shows them."""
+        return self.geometry.colour and self.raster.pixels.dtype == np.uint8
 
     @property
     def working_bytes(self) -> int:
@@ -70,9 +77,16 @@ class Specimen(abc.ABC):
 
     @abc.abstractmethod
     def judge(
-        self, forests: Forests, painting: Painting, frame: int, window: Window, *, shares: bool
+        self,
+        forests: Forests,
+        painting: Painting,
+        frame: int,
+        window: Window,
+        *,
+        shares: bool,
+        again: bool,
     ) -> Verdict:
-        """Classify a window that lies within one block."""
+        """Classify a window that lies within one block, and that may soon be asked for `again`."""
 
     def paint(self, strokes: Sequence[Stroke]) -> Painting:
         return Painting(strokes, self.bounds, self.block_shape, self.cache, self.key)
@@ -80,9 +94,14 @@ class Specimen(abc.ABC):
     def block_of(self, window: Window) -> Window:
         return next(window.blocks(self.block_shape, self.bounds))
 
+    def levels(self, frame: int) -> tuple[Levels, ...]:
+        if frame not in self._levels:
+            self._levels[frame] = measure_frame(self.raster, frame, self.recipe.colour)
+        return self._levels[frame]
+
     def stretches(self, frame: int) -> list[Stretch]:
         if frame not in self._stretches:
-            self._stretches[frame] = self.recipe.stretches(self.raster, frame)
+            self._stretches[frame] = self.recipe.stretches(self.levels(frame))
         return self._stretches[frame]
 
     def normalised(self, frame: int, channel: int, window: Window) -> Image:

@@ -47,11 +47,18 @@ class TextureSpecimen(Specimen):
         return _pick(self._context(forest, frame, block), block, at)
 
     def judge(
-        self, forests: Forests, painting: Painting, frame: int, window: Window, *, shares: bool
+        self,
+        forests: Forests,
+        painting: Painting,
+        frame: int,
+        window: Window,
+        *,
+        shares: bool,
+        again: bool,
     ) -> Verdict:
         block = self.block_of(window)
         # Whoever asks for a part of a block soon asks for it again, or for the rest.
-        tiles = self._tiles(frame, block, wanted_again=window != block)
+        tiles = self._tiles(frame, block, wanted_again=again or window != block)
         if len(forests) > 1:
             tiles = np.concatenate([tiles, self._context(forests[0], frame, block)], axis=3)
         steps = (1, SIDE, SIDE)

@@ -28,4 +28,4 @@ def warm_up(folder: Path) -> None:
         specimen = make_specimen(raster, recipe, Cache(1 << 24))
         painting = specimen.paint([Stroke(1, False, dabs)])
         forests = learn(list(lessons_of(specimen, painting)), recipe, LearningOptions(trees=2))
-        specimen.judge(forests, painting, 0, specimen.bounds, shares=False)
+        specimen.judge(forests, painting, 0, specimen.bounds, shares=False, again=False)

@@ -8,7 +8,7 @@ import functools
 import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sqlalchemy as sa
@@ -26,6 +26,7 @@ from pathwood_runtime.options import read_options
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.segmentation import store
 from pathwood_services.segmentation.cache import Cache
+from pathwood_services.segmentation.legend import Legend
 from pathwood_services.segmentation.lessons import (
     LearningOptions,
     Lesson,
@@ -65,6 +66,10 @@ def recipe_of(segmenter: Segmenter) -> Recipe:
             "at least two classes on it"
         )
     return _parse_recipe(segmenter.recipe)
+
+
+def legend_of(segmenter: Segmenter) -> Legend:
+    return Legend.from_json(segmenter.legend) if segmenter.legend else Legend()
 
 
 class Workshop:
@@ -130,6 +135,7 @@ class Workshop:
             options = read_options(
                 pb.LearningOptions.FromString(segmenter.learning), LearningOptions
             )
+            legend = legend_of(segmenter)
             paintings = {canvas: self.painting(segmenter, canvas) for canvas in painted}
             blocks = sum(len(painting.blocks) for painting in paintings.values())
             lessons = [
@@ -142,14 +148,14 @@ class Workshop:
             if segmenter.blob is not None:
                 imported = self._imported(blob_key(segmenter.owner, BlobKind.MODEL, segmenter.blob))
                 if not lessons and options == imported.options:
-                    return Trained(imported, [imported.learnt])
+                    return Trained(replace(imported, legend=legend), [imported.learnt])
                 lessons.append(imported.learnt)
                 background = background or imported.background
             lessons = bounded(lessons, recipe, options)
             forests = learn(lessons, recipe, options)
             if background not in forests[0].classes:
                 background = 0
-            model = Model(recipe, options, forests, joined(lessons, recipe), background)
+            model = Model(recipe, options, forests, joined(lessons, recipe), background, legend)
             return Trained(model, lessons)
 
         revisions = tuple((canvas.id, histories[canvas.id]) for canvas in painted)

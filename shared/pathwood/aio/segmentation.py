@@ -16,6 +16,7 @@ from pathwood.inputs import PathLike
 from pathwood.segmentation.canvas import Canvas, Subject
 from pathwood.segmentation.results import Segmentation, Spot, Window
 from pathwood.segmentation.segmenter import BatchArguments, Segmenter
+from pathwood.segmentation.viewing import ClassStyle
 
 T = TypeVar("T")
 
@@ -94,6 +95,7 @@ class AsyncCanvas(AsyncSubject):
     unit: str
     strokes: int
 
+    view = on_loop(Canvas.view)
     scribble = in_thread(Canvas.scribble, AsyncSegmentation)
     draw = on_loop(Canvas.draw, AsyncSegmentation)
     erase = in_thread(Canvas.erase, AsyncSegmentation)
@@ -112,8 +114,10 @@ class AsyncSegmenter(Twin[Segmenter]):
     name: str
     mode: str
     options: dict[str, Any]
+    classes: dict[int, ClassStyle]
 
     configure = on_loop(Segmenter.configure)
+    name_class = on_loop(Segmenter.name_class)
     add_image = in_thread(Segmenter.add_image, AsyncCanvas)
     canvas = on_loop(Segmenter.canvas, AsyncCanvas)
     canvases = on_loop(Segmenter.canvases, AsyncCanvas)

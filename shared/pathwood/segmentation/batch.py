@@ -6,8 +6,6 @@ first, and uploads only those with no results yet, which makes a second run a ch
 
 import itertools
 import operator
-import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,30 +17,28 @@ from pathwood.inputs import PathLike
 from pathwood.job import Backlog, Job
 from pathwood.segmentation.canvas import save_pieces
 from pathwood.segmentation.files import LocalFile, Uploader, checksum
-from pathwood.segmentation.series import SUFFIX, Images
+from pathwood.segmentation.result_names import ResultNames
+from pathwood.segmentation.series import Images
 from pathwood.v1 import jobs_pb2
 from pathwood.v1 import segmentation_pb2 as pb
 
-_OUTPUTS = wire.enum_names(pb.Output.DESCRIPTOR)
 _CHUNK_IMAGES = 8
 _CHUNK_BYTES = 8 << 20
-# File systems allow 255, and the output's name and format follow.
-_NAME_BYTES = 220
 
 
 class Batch(Job):
     def save(self, folder: PathLike) -> list[Path]:
         """Write the results so far as `<image>_<output>.<format>`, keeping subfolders."""
         root, written = Path(folder).expanduser(), []
-        stems = _file_stems([each.id for each in self.outcomes()])
+        names = ResultNames(each.id for each in self.outcomes())
         pieces = self._connection.segmentation.GetBatchResults(
             pb.GetBatchResultsRequest(job=self.id)
         )
         for (image, output, suffix), own in itertools.groupby(
             pieces, operator.attrgetter("id", "output", "suffix")
         ):
-            if image in stems:
-                path = root / f"{stems[image]}_{_OUTPUTS[output]}{suffix}"
+            if image in names:
+                path = root / names.of(image, output, suffix)
                 try:
                     path.parent.mkdir(parents=True, exist_ok=True)
                 except OSError as error:
@@ -126,24 +122,3 @@ class Feeder:
         self.batch = Batch(self._connection, reply.job)
         self._progress(self.batch)
         return reply.needed[:]
-
-
-def _file_stems(ids: list[str]) -> dict[str, str]:
-    """Distinct relative paths that cannot leave their folder, also where case does not count."""
-    bare = {each: SUFFIX.sub("", each) for each in ids}
-    shared = Counter(stem.casefold() for stem in bare.values())
-    stems, taken = {}, set()
-    for name in sorted(ids):
-        parts = (bare[name] if shared[bare[name].casefold()] == 1 else name).split("/")
-        stem = "/".join(map(_safe_part, parts))
-        stems[name], copy = stem, 1
-        while stems[name].casefold() in taken:
-            copy += 1
-            stems[name] = f"{stem} ({copy})"
-        taken.add(stems[name].casefold())
-    return stems
-
-
-def _safe_part(part: str) -> str:
-    safe = re.sub(r'[\x00-\x1f\\:*?"<>|]|^\.|^$', "_", part)
-    return safe.encode()[:_NAME_BYTES].decode(errors="ignore")

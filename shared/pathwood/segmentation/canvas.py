@@ -19,6 +19,7 @@ from pathwood.segmentation.files import Uploader, as_array
 from pathwood.segmentation.requests import MaskArguments, ResultArguments, Slice
 from pathwood.segmentation.results import Segmentation
 from pathwood.segmentation.series import SUFFIX
+from pathwood.segmentation.viewing import ViewArguments, pack_view, read_tile
 from pathwood.v1 import segmentation_pb2 as pb
 
 
@@ -108,6 +109,15 @@ class Canvas(Subject):
         """What all the strokes add up to."""
         ask = functools.partial(self._service.GetLabels, pb.GetLabelsRequest(**self._names))
         return Segmentation(ask(), pb.MaskOptions(), ask).mask
+
+    def view(self, layer: str = "image", **arguments: Unpack[ViewArguments]) -> NDArray[np.uint8]:
+        """A part of one plane of the "image", the "labels", the "mask" or the "uncertainty".
+
+        It is (rows, columns), with a last axis of RGB for an image of several channels.
+        """
+        request = pack_view(layer, arguments, self.channels)
+        request.MergeFrom(pb.GetTileRequest(segmenter=self._segmenter.name, canvas=self.name))
+        return read_tile(self._service.GetTile(request))
 
     def scribble(
         self,

@@ -77,7 +77,7 @@ def pack_results(outputs: Iterable[str], arguments: ResultArguments) -> pb.Resul
 def label_stroke(
     labels: Any, canvas: pb.Canvas, at: Slice, background: int, uploader: Uploader
 ) -> pb.Stroke:
-    stroke = _on_slice(at)
+    stroke = pb.Stroke(at=pack_slice(at))
     stroke.background = as_count(background, "background", 0)
     axes, shape = rules.free_axes(canvas.axes, canvas.shape, at)
     if is_encoded(labels):
@@ -111,17 +111,15 @@ def line_stroke(points: ArrayLike, label: int, radius: float, at: Slice) -> pb.S
         path = np.empty(0)
     if path.ndim != 2 or path.shape[1] != 2:
         raise InvalidArgument("a stroke's points must be one or more (x, y) pairs of numbers")
-    stroke = _on_slice(at)
+    stroke = pb.Stroke(at=pack_slice(at))
     stroke.erase, stroke.polyline.radius = label == 0, as_number(radius, "the radius")
     stroke.polyline.label = as_count(label, "the label", 0)
     stroke.polyline.points.extend(pb.Polyline.Point(x=x, y=y) for x, y in path.tolist())
     return stroke
 
 
-def _on_slice(at: Slice) -> pb.Stroke:
-    return pb.Stroke(
-        at={axis: as_count(index, f"at[{quote(axis)}]", 0) for axis, index in at.items()}
-    )
+def pack_slice(at: Slice) -> dict[str, int]:
+    return {axis: as_count(index, f"at[{quote(axis)}]", 0) for axis, index in at.items()}
 
 
 def _as_classes(labels: NDArray[Any]) -> NDArray[np.uint8]:

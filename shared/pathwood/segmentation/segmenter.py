@@ -23,6 +23,7 @@ from pathwood.segmentation.files import (
 from pathwood.segmentation.requests import MaskArguments, ResultArguments, pack_results
 from pathwood.segmentation.results import Report, Segmentation
 from pathwood.segmentation.series import find_images
+from pathwood.segmentation.viewing import ClassStyle
 from pathwood.v1 import segmentation_pb2 as pb
 
 
@@ -50,6 +51,17 @@ class Segmenter:
     @property
     def options(self) -> dict[str, Any]:
         return wire.plain_fields(self._message.features) | wire.plain_fields(self._message.learning)
+
+    @property
+    def classes(self) -> dict[int, ClassStyle]:
+        """Those that have been named or coloured."""
+        return {each.label: ClassStyle(each.name, each.colour) for each in self._message.classes}
+
+    def name_class(self, label: int, name: str, colour: str = "") -> None:
+        """For the page and for results. `colour` is like "#56b4e9", or empty for the default."""
+        request = pb.UpdateSegmenterRequest(segmenter=self.name)
+        request.classes.add(label=as_count(label, "a class"), name=name, colour=colour)
+        self._message = self._service.UpdateSegmenter(request)
 
     def configure(self, /, **options: Any) -> None:
         """Change how the forest learns, as in `trees=100`. The strokes stay."""

@@ -22,6 +22,38 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Layer:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _LayerEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Layer.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LAYER_UNSPECIFIED: _Layer.ValueType  # 0
+    """IMAGE."""
+    LAYER_IMAGE: _Layer.ValueType  # 1
+    """The pixels, as they look on a screen."""
+    LAYER_LABELS: _Layer.ValueType  # 2
+    """What is painted, and 0 elsewhere. Thin strokes stay visible at any step."""
+    LAYER_MASK: _Layer.ValueType  # 3
+    """Each pixel's class."""
+    LAYER_UNCERTAINTY: _Layer.ValueType  # 4
+    """One minus the vote's margin, from 0 to 255."""
+
+class Layer(_Layer, metaclass=_LayerEnumTypeWrapper):
+    """What a tile shows."""
+
+LAYER_UNSPECIFIED: Layer.ValueType  # 0
+"""IMAGE."""
+LAYER_IMAGE: Layer.ValueType  # 1
+"""The pixels, as they look on a screen."""
+LAYER_LABELS: Layer.ValueType  # 2
+"""What is painted, and 0 elsewhere. Thin strokes stay visible at any step."""
+LAYER_MASK: Layer.ValueType  # 3
+"""Each pixel's class."""
+LAYER_UNCERTAINTY: Layer.ValueType  # 4
+"""One minus the vote's margin, from 0 to 255."""
+Global___Layer: _TypeAlias = Layer  # noqa: Y015
+
 class _Output:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -288,6 +320,36 @@ class LearningOptions(_message.Message):
 Global___LearningOptions: _TypeAlias = LearningOptions  # noqa: Y015
 
 @_typing.final
+class ClassStyle(_message.Message):
+    """How a class is shown, on screen and in result files."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LABEL_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    COLOUR_FIELD_NUMBER: _builtins.int
+    label: _builtins.int
+    """The class, from 1 to 255."""
+    name: _builtins.str
+    """Up to 100 characters. It may be empty."""
+    colour: _builtins.str
+    """Such as "#56b4e9". Empty in a request for the class's default."""
+    def __init__(
+        self,
+        *,
+        label: _builtins.int = ...,
+        name: _builtins.str = ...,
+        colour: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["colour", b"colour", "label", b"label", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClassStyle: _TypeAlias = ClassStyle  # noqa: Y015
+
+@_typing.final
 class Segmenter(_message.Message):
     """Something that learns to segment."""
 
@@ -301,6 +363,7 @@ class Segmenter(_message.Message):
     INLINE_BYTES_FIELD_NUMBER: _builtins.int
     MAX_FILE_BYTES_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    CLASSES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique among segmenters."""
     channels: _builtins.int
@@ -323,6 +386,10 @@ class Segmenter(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
 
+    @_builtins.property
+    def classes(self) -> _containers.RepeatedCompositeFieldContainer[Global___ClassStyle]:
+        """Those that were given a name or a colour, in rising order. Others may be painted too."""
+
     def __init__(
         self,
         *,
@@ -334,10 +401,11 @@ class Segmenter(_message.Message):
         inline_bytes: _builtins.int = ...,
         max_file_bytes: _builtins.int = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        classes: _abc.Iterable[Global___ClassStyle] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "features", b"features", "learning", b"learning"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "create_time", b"create_time", "dimensions", b"dimensions", "features", b"features", "inline_bytes", b"inline_bytes", "learning", b"learning", "max_file_bytes", b"max_file_bytes", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "classes", b"classes", "create_time", b"create_time", "dimensions", b"dimensions", "features", b"features", "inline_bytes", b"inline_bytes", "learning", b"learning", "max_file_bytes", b"max_file_bytes", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -916,6 +984,139 @@ class MaskUpdate(_message.Message):
 Global___MaskUpdate: _TypeAlias = MaskUpdate  # noqa: Y015
 
 @_typing.final
+class ChannelView(_message.Message):
+    """A channel to show, and its contrast."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    channel: _builtins.int
+    """From 0."""
+    low: _builtins.float
+    """The intensity that is black. If unset, it is 0 for 8-bit colour, and else what the segmenter's
+    normalisation takes for 0.
+    """
+    high: _builtins.float
+    """The intensity that is brightest, with a default like that of `low`."""
+    def __init__(
+        self,
+        *,
+        channel: _builtins.int = ...,
+        low: _builtins.float | None = ...,
+        high: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "high", b"high", "low", b"low"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "channel", b"channel", "high", b"high", "low", b"low"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__high: _TypeAlias = _typing.Literal["high"]  # noqa: Y015
+    _WhichOneofArgType__high: _TypeAlias = _typing.Literal["_high", b"_high"]  # noqa: Y015
+    _WhichOneofReturnType__low: _TypeAlias = _typing.Literal["low"]  # noqa: Y015
+    _WhichOneofArgType__low: _TypeAlias = _typing.Literal["_low", b"_low"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__high) -> _WhichOneofReturnType__high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__low) -> _WhichOneofReturnType__low | None: ...
+
+Global___ChannelView: _TypeAlias = ChannelView  # noqa: Y015
+
+@_typing.final
+class Tile(_message.Message):
+    """A rectangle of one plane, perhaps shrunk."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Channel(_message.Message):
+        """What a viewer needs to offer a channel's contrast, at the tile's time point."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        LOW_FIELD_NUMBER: _builtins.int
+        HIGH_FIELD_NUMBER: _builtins.int
+        DARKEST_FIELD_NUMBER: _builtins.int
+        BRIGHTEST_FIELD_NUMBER: _builtins.int
+        COLOUR_FIELD_NUMBER: _builtins.int
+        low: _builtins.float
+        """The default for ChannelView.low."""
+        high: _builtins.float
+        """The default for ChannelView.high."""
+        darkest: _builtins.float
+        """About its least intensity, and no more than `low`."""
+        brightest: _builtins.float
+        """About its greatest intensity, and no less than `high`."""
+        colour: _builtins.str
+        """Among other channels, such as "#00ff00". Alone, it is grey."""
+        def __init__(
+            self,
+            *,
+            low: _builtins.float = ...,
+            high: _builtins.float = ...,
+            darkest: _builtins.float = ...,
+            brightest: _builtins.float = ...,
+            colour: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["brightest", b"brightest", "colour", b"colour", "darkest", b"darkest", "high", b"high", "low", b"low"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
+    PIXELS_FIELD_NUMBER: _builtins.int
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    CLASSES_FIELD_NUMBER: _builtins.int
+    SUGGESTIONS_FIELD_NUMBER: _builtins.int
+    UNTAUGHT_FIELD_NUMBER: _builtins.int
+    width: _builtins.int
+    """In the tile's own pixels."""
+    height: _builtins.int
+    """In the tile's own pixels."""
+    step: _builtins.int
+    """The image's pixels along each side of one of the tile's."""
+    pixels: _builtins.bytes
+    """Row by row, a byte for each pixel. An image of several channels has red, green and blue."""
+    untaught: _builtins.str
+    """Why there is no mask or uncertainty yet, as when only one class is painted. That is no fault in
+    a viewer, so the reply is a tile with no pixels.
+    """
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tile.Channel]:
+        """For the image: all of its channels, shown or not."""
+
+    @_builtins.property
+    def classes(self) -> _containers.RepeatedCompositeFieldContainer[Global___ClassStyle]:
+        """For the labels, the classes in this tile. For the mask and the uncertainty, all that are learnt."""
+
+    @_builtins.property
+    def suggestions(self) -> _containers.RepeatedCompositeFieldContainer[Global___MaskUpdate.Suggestion]:
+        """For the uncertainty: up to five, the most doubtful first."""
+
+    def __init__(
+        self,
+        *,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
+        step: _builtins.int = ...,
+        pixels: _builtins.bytes = ...,
+        channels: _abc.Iterable[Global___Tile.Channel] | None = ...,
+        classes: _abc.Iterable[Global___ClassStyle] | None = ...,
+        suggestions: _abc.Iterable[Global___MaskUpdate.Suggestion] | None = ...,
+        untaught: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "classes", b"classes", "height", b"height", "pixels", b"pixels", "step", b"step", "suggestions", b"suggestions", "untaught", b"untaught", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Tile: _TypeAlias = Tile  # noqa: Y015
+
+@_typing.final
 class ResultOptions(_message.Message):
     """The result files to make. Sizes are in the unit of the image's spacing, or else in pixels."""
 
@@ -991,6 +1192,7 @@ class ResultPiece(_message.Message):
     OUTPUT_FIELD_NUMBER: _builtins.int
     SUFFIX_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """In a batch, the image's id."""
     output: Global___Output.ValueType
@@ -999,6 +1201,8 @@ class ResultPiece(_message.Message):
     """Such as ".tif"."""
     data: _builtins.bytes
     """The bytes."""
+    name: _builtins.str
+    """For the file, such as "day-2/a_labels.tif". It stays within a folder, and no other has it."""
     def __init__(
         self,
         *,
@@ -1006,10 +1210,11 @@ class ResultPiece(_message.Message):
         output: Global___Output.ValueType = ...,
         suffix: _builtins.str = ...,
         data: _builtins.bytes = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "id", b"id", "output", b"output", "suffix", b"suffix"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "id", b"id", "name", b"name", "output", b"output", "suffix", b"suffix"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1137,13 +1342,14 @@ Global___ListSegmentersResponse: _TypeAlias = ListSegmentersResponse  # noqa: Y0
 
 @_typing.final
 class UpdateSegmenterRequest(_message.Message):
-    """Asks to change how a segmenter learns."""
+    """Asks to change a segmenter."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     SEGMENTER_FIELD_NUMBER: _builtins.int
     LEARNING_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    CLASSES_FIELD_NUMBER: _builtins.int
     segmenter: _builtins.str
     """Its name."""
     request_id: _builtins.str
@@ -1152,16 +1358,21 @@ class UpdateSegmenterRequest(_message.Message):
     def learning(self) -> Global___LearningOptions:
         """Fields that are not set stay as they are."""
 
+    @_builtins.property
+    def classes(self) -> _containers.RepeatedCompositeFieldContainer[Global___ClassStyle]:
+        """Each replaces the style of its class. One with neither a name nor a colour removes that."""
+
     def __init__(
         self,
         *,
         segmenter: _builtins.str = ...,
         learning: Global___LearningOptions | None = ...,
         request_id: _builtins.str = ...,
+        classes: _abc.Iterable[Global___ClassStyle] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["learning", b"learning"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["learning", b"learning", "request_id", b"request_id", "segmenter", b"segmenter"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "learning", b"learning", "request_id", b"request_id", "segmenter", b"segmenter"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1308,6 +1519,88 @@ class GetLabelsRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetLabelsRequest: _TypeAlias = GetLabelsRequest  # noqa: Y015
+
+@_typing.final
+class GetTileRequest(_message.Message):
+    """Asks for a tile. Columns and rows are as in Polyline, and what lies past the image is left out."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class AtEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    SEGMENTER_FIELD_NUMBER: _builtins.int
+    CANVAS_FIELD_NUMBER: _builtins.int
+    LAYER_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    LEFT_FIELD_NUMBER: _builtins.int
+    TOP_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    segmenter: _builtins.str
+    """The segmenter's name."""
+    canvas: _builtins.str
+    """The canvas's name."""
+    layer: Global___Layer.ValueType
+    """What to show."""
+    left: _builtins.int
+    """The first column."""
+    top: _builtins.int
+    """The first row."""
+    width: _builtins.int
+    """In the image's pixels; 0 to reach its edge. A mask or an uncertainty may cover 4,096 × 4,096."""
+    height: _builtins.int
+    """Like the width."""
+    step: _builtins.int
+    """Shrink by this factor, to at most 1,024 pixels a side. 0 for the least factor that does so."""
+    @_builtins.property
+    def at(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The plane, as in Stroke."""
+
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChannelView]:
+        """For the image. Empty for all."""
+
+    def __init__(
+        self,
+        *,
+        segmenter: _builtins.str = ...,
+        canvas: _builtins.str = ...,
+        layer: Global___Layer.ValueType = ...,
+        at: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        left: _builtins.int = ...,
+        top: _builtins.int = ...,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
+        step: _builtins.int = ...,
+        channels: _abc.Iterable[Global___ChannelView] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "canvas", b"canvas", "channels", b"channels", "height", b"height", "layer", b"layer", "left", b"left", "segmenter", b"segmenter", "step", b"step", "top", b"top", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetTileRequest: _TypeAlias = GetTileRequest  # noqa: Y015
 
 @_typing.final
 class ListCanvasesRequest(_message.Message):

@@ -106,6 +106,11 @@ class SegmentationServiceStub:
                 request_serializer=pathwood_dot_v1_dot_segmentation__pb2.GetLabelsRequest.SerializeToString,
                 response_deserializer=pathwood_dot_v1_dot_segmentation__pb2.MaskUpdate.FromString,
                 _registered_method=True)
+        self.GetTile = channel.unary_unary(
+                '/pathwood.v1.SegmentationService/GetTile',
+                request_serializer=pathwood_dot_v1_dot_segmentation__pb2.GetTileRequest.SerializeToString,
+                response_deserializer=pathwood_dot_v1_dot_segmentation__pb2.Tile.FromString,
+                _registered_method=True)
         self.Segment = channel.unary_stream(
                 '/pathwood.v1.SegmentationService/Segment',
                 request_serializer=pathwood_dot_v1_dot_segmentation__pb2.SegmentRequest.SerializeToString,
@@ -172,7 +177,7 @@ class SegmentationServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateSegmenter(self, request, context):
-        """Changes how a segmenter learns. Its strokes stay.
+        """Changes how a segmenter learns, or what its classes are called. Its strokes stay.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -239,6 +244,13 @@ class SegmentationServiceServicer:
 
     def GetLabels(self, request, context):
         """Sends what a canvas's strokes add up to. Where there is no patch, nothing is painted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTile(self, request, context):
+        """Returns a part of one plane of a canvas for a viewer: its pixels, its strokes or its mask.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -362,6 +374,11 @@ def add_SegmentationServiceServicer_to_server(servicer, server):
                     servicer.GetLabels,
                     request_deserializer=pathwood_dot_v1_dot_segmentation__pb2.GetLabelsRequest.FromString,
                     response_serializer=pathwood_dot_v1_dot_segmentation__pb2.MaskUpdate.SerializeToString,
+            ),
+            'GetTile': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTile,
+                    request_deserializer=pathwood_dot_v1_dot_segmentation__pb2.GetTileRequest.FromString,
+                    response_serializer=pathwood_dot_v1_dot_segmentation__pb2.Tile.SerializeToString,
             ),
             'Segment': grpc.unary_stream_rpc_method_handler(
                     servicer.Segment,
@@ -754,6 +771,33 @@ class SegmentationService:
             '/pathwood.v1.SegmentationService/GetLabels',
             pathwood_dot_v1_dot_segmentation__pb2.GetLabelsRequest.SerializeToString,
             pathwood_dot_v1_dot_segmentation__pb2.MaskUpdate.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pathwood.v1.SegmentationService/GetTile',
+            pathwood_dot_v1_dot_segmentation__pb2.GetTileRequest.SerializeToString,
+            pathwood_dot_v1_dot_segmentation__pb2.Tile.FromString,
             options,
             channel_credentials,
             insecure,

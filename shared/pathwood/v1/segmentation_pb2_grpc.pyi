@@ -30,7 +30,7 @@ class SegmentationServiceStub:
     ListSegmenters: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.ListSegmentersRequest, _segmentation_pb2.ListSegmentersResponse]
     """Lists segmenters, oldest first."""
     UpdateSegmenter: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.UpdateSegmenterRequest, _segmentation_pb2.Segmenter]
-    """Changes how a segmenter learns. Its strokes stay."""
+    """Changes how a segmenter learns, or what its classes are called. Its strokes stay."""
     DeleteSegmenter: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.DeleteSegmenterRequest, _empty_pb2.Empty]
     """Deletes a segmenter with its canvases, strokes, jobs and results."""
     UploadFile: _grpc.StreamUnaryMultiCallable[_segmentation_pb2.UploadFileRequest, _types_pb2.UploadRange]
@@ -55,6 +55,8 @@ class SegmentationServiceStub:
     """
     GetLabels: _grpc.UnaryStreamMultiCallable[_segmentation_pb2.GetLabelsRequest, _segmentation_pb2.MaskUpdate]
     """Sends what a canvas's strokes add up to. Where there is no patch, nothing is painted."""
+    GetTile: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.GetTileRequest, _segmentation_pb2.Tile]
+    """Returns a part of one plane of a canvas for a viewer: its pixels, its strokes or its mask."""
     Segment: _grpc.UnaryStreamMultiCallable[_segmentation_pb2.SegmentRequest, _segmentation_pb2.MaskUpdate]
     """Sends the mask of a canvas, or of an image that is not kept."""
     ExportResults: _grpc.UnaryStreamMultiCallable[_segmentation_pb2.ExportResultsRequest, _segmentation_pb2.ResultPiece]
@@ -111,7 +113,7 @@ class SegmentationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _segmentation_pb2.UpdateSegmenterRequest,
         context: _grpc.ServicerContext,
     ) -> _segmentation_pb2.Segmenter:
-        """Changes how a segmenter learns. Its strokes stay."""
+        """Changes how a segmenter learns, or what its classes are called. Its strokes stay."""
 
     @_abc_1.abstractmethod
     def DeleteSegmenter(
@@ -190,6 +192,14 @@ class SegmentationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _abc.Iterator[_segmentation_pb2.MaskUpdate]:
         """Sends what a canvas's strokes add up to. Where there is no patch, nothing is painted."""
+
+    @_abc_1.abstractmethod
+    def GetTile(
+        self,
+        request: _segmentation_pb2.GetTileRequest,
+        context: _grpc.ServicerContext,
+    ) -> _segmentation_pb2.Tile:
+        """Returns a part of one plane of a canvas for a viewer: its pixels, its strokes or its mask."""
 
     @_abc_1.abstractmethod
     def Segment(

@@ -153,6 +153,7 @@ segmenters = sa.Table(
     sa.Column("learning", sa.LargeBinary, nullable=False),  # a LearningOptions
     sa.Column("recipe", sa.Text),  # JSON; null while it has seen no image
     sa.Column("blob", sa.Text),  # the model that it was imported from
+    sa.Column("legend", sa.Text),  # JSON: its classes' names and colours
     sa.Column("created_at", sa.Float, nullable=False),
     sqlite_autoincrement=True,
 )

@@ -24,6 +24,7 @@ class Segmenter(NamedTuple):
     learning: bytes
     recipe: str | None
     blob: str | None
+    legend: str | None
     created_at: float
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pathwood.errors import InvalidArgument, quote
+from pathwood.errors import AmbiguousAxes, InvalidArgument, quote
 from pathwood_runtime.imaging.geometry import ORDER, Geometry
 from pathwood_runtime.imaging.source import UNKNOWN, Source
 from pathwood_runtime.imaging.units import convert, is_positive, normalise_unit
@@ -120,7 +120,7 @@ def _own_letters(source: Source) -> str:
         likely = tuple(source.axes.replace(UNKNOWN, axis, 1) for axis in "ZT")
     if not likely or UNKNOWN in likely[0]:
         raise InvalidArgument(f"shape {shape} is not that of an image, which has 2 to 5 axes")
-    raise InvalidArgument(
+    raise AmbiguousAxes(
         f"ambiguous axes: nothing says what the axes of shape {shape} are; name them, as with "
         + " or ".join(f'axes="{axes}"' for axes in likely)
     )

@@ -4,7 +4,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from pathwood.errors import InvalidArgument, LimitExceeded
+from pathwood.errors import AmbiguousAxes, InvalidArgument, LimitExceeded
 from pathwood_runtime.imaging.geometry import ORDER, rearrange
 
 STORAGE = [
@@ -100,7 +100,7 @@ def test_plain_pages_need_axes(read, noise, path, metadata, page):
     array = noise(5, *page)
     for plane in array:
         tifffile.imwrite(path, plane, append=True, metadata=metadata)
-    with pytest.raises(InvalidArgument, match=r'ambiguous axes.*\(5, 8, 9.*axes="ZYX'):
+    with pytest.raises(AmbiguousAxes, match=r'ambiguous axes.*\(5, 8, 9.*axes="ZYX'):
         read(path)
     assert_array_equal(read(path, axes="ZYX").pixels[...].squeeze(), array)
 

@@ -148,3 +148,22 @@ def test_a_canvas_is_painted_stroke_by_stroke(run, ask, name):
     run("segment", "delete", name, "--canvas", "stack.npy", "--yes")
     assert ask("canvas", "list", name) == []
     run("canvas", "undo", *canvas, code=3)
+
+
+def test_classes_are_named_and_listed(run, squares):
+    run("segment", "classes", squares, 2, "Square", "--colour", "#ff0000")
+
+    assert run("segment", "classes", squares).stdout.split()[-3:] == ["2", "Square", "#ff0000"]
+    run("segment", "classes", squares, 2, code=2)
+
+
+def test_a_view_is_written_as_png(run, squares):
+    run("canvas", "add", squares, "images/c.png")
+    view = ("canvas", "view", squares, "c.png")
+
+    run(*view, "part.png", "--box", "2,4,20,10", "--contrast", "0,255")
+    run(*view, "mask.png", "--layer", "mask", "--step", 2)
+
+    assert_array_equal(load("part.png"), load("images/c.png")[4:10, 2:20])
+    assert_array_equal(load("mask.png"), truth()[::2, ::2])
+    run(*view, "part.tif", code=2)

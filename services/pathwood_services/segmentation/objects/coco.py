@@ -1,6 +1,6 @@
 """Objects as COCO annotations, each encoded from its bounding box and not from the whole plane."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ from pathwood_learning.arrays import Indices, Mask
 class Dataset:
     """A COCO file, gathered plane by plane."""
 
-    def __init__(self, categories: Sequence[int]) -> None:
-        self._categories = [{"id": label, "name": f"class {label}"} for label in categories]
+    def __init__(self, categories: Sequence[int], names: Mapping[int, str]) -> None:
+        self._categories = [
+            {"id": label, "name": names.get(label, f"class {label}")} for label in categories
+        ]
         self._images: list[dict[str, Any]] = []
         self._annotations: list[dict[str, Any]] = []
 

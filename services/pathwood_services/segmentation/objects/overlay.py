@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from colorsys import hsv_to_rgb
 from itertools import cycle
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,22 +40,28 @@ PALETTE = _palette()
 
 
 def to_display(levels: NDArray[np.float32], colour: bool) -> Pixels:
-    """Turn (..., C) intensities, visible from 0 to 1, into (..., 3) RGB. NaN is black.
+    """Turn (..., C) intensities, visible from 0 to 1, into (..., 3) RGB. NaN is black."""
+    return mix(list(np.moveaxis(levels, -1, 0)), channel_tints(levels.shape[-1], colour))
 
-    With `colour` the first three channels are red, green and blue. Otherwise one channel is grey,
-    and several are a composite in which each has a colour of its own.
+
+def channel_tints(channels: int, colour: bool) -> NDArray[np.float64]:
+    """The (channels, 3) colours of a composite, in which one channel alone is grey.
+
+    With `colour` the first three channels are red, green and blue, and the others do not show.
     """
-    channels = levels.shape[-1]
     if colour and channels >= 3:
-        tints = 255 * np.eye(3)
-    elif colour or channels == 1:
-        tints = np.full((1, 3), 255.0)
-    else:
-        tints = np.resize(np.vstack([FIRST_CHANNELS, PALETTE[6:]]), (channels, 3))
-    rgb = np.zeros((*levels.shape[:-1], 3), np.uint8)
-    for channel, tint in enumerate(tints):
+        return 255 * np.eye(channels, 3)
+    if colour or channels == 1:
+        return 255 * np.eye(channels, 1).repeat(3, axis=1)
+    return np.resize(np.vstack([FIRST_CHANNELS, PALETTE[6:]]), (channels, 3))
+
+
+def mix(channels: Sequence[NDArray[Any]], tints: NDArray[Any]) -> Pixels:
+    """Light each channel, from 0 to 1, in its row of (channels, bands) `tints`."""
+    rgb = np.zeros((*channels[0].shape, tints.shape[1]), np.uint8)
+    for levels, tint in zip(channels, tints, strict=True):
         # Unlike clip, fmax drops NaN.
-        visible = np.minimum(np.fmax(levels[..., channel], 0), 1)
+        visible = np.minimum(np.fmax(levels, 0), 1)
         for band in np.flatnonzero(tint):
             lit = (visible * float(tint[band]) + 0.5).astype(np.uint8)
             # The brightest channel shows, because a sum of many would be white.
@@ -63,9 +69,9 @@ def to_display(levels: NDArray[np.float32], colour: bool) -> Pixels:
     return rgb
 
 
-def overlay(rgb: Pixels, mask: Pixels, classes: Sequence[int]) -> Pixels:
-    """Blend the pixels of the given classes half and half with their colours in `PALETTE`."""
-    tinted = np.vstack([np.zeros((1, 3), np.uint8), PALETTE - PALETTE // 2])[mask]
+def overlay(rgb: Pixels, mask: Pixels, classes: Sequence[int], palette: Pixels) -> Pixels:
+    """Blend the pixels of the given classes half and half with their colours."""
+    tinted = np.vstack([np.zeros((1, 3), np.uint8), palette - palette // 2])[mask]
     tinted += rgb // 2
     np.copyto(tinted, rgb, where=~_chosen(mask, classes)[..., None])
     return tinted

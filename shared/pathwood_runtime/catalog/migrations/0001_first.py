@@ -47,6 +47,7 @@ def upgrade() -> None:
         sa.Column("learning", sa.LargeBinary(), nullable=False),
         sa.Column("recipe", sa.Text(), nullable=True),
         sa.Column("blob", sa.Text(), nullable=True),
+        sa.Column("legend", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),

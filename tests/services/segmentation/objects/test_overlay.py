@@ -33,9 +33,9 @@ def test_each_channel_of_a_composite_has_its_own_colour(channels):
 def test_tiles_equal_the_whole(picture):
     _, mask = picture
     levels = np.random.default_rng(1).random((*mask.shape, 5), np.float32)
-    whole = overlay(to_display(levels, False), mask, [1, 255])
+    whole = overlay(to_display(levels, False), mask, [1, 255], PALETTE)
     tile = np.s_[1, 2:5, 3:]
-    shown = overlay(to_display(levels[tile], False), mask[tile], [1, 255])
+    shown = overlay(to_display(levels[tile], False), mask[tile], [1, 255], PALETTE)
     np.testing.assert_array_equal(shown, whole[tile])
 
 
@@ -46,7 +46,7 @@ def test_the_palette_has_a_colour_for_every_class():
 def test_overlay_tints_only_the_chosen_classes(picture):
     rgb, mask = picture
     chosen = np.isin(mask, [1, 255])
-    tinted = overlay(rgb, mask, [1, 255])
+    tinted = overlay(rgb, mask, [1, 255], PALETTE)
     assert tinted.dtype == np.uint8
     np.testing.assert_array_equal(tinted[~chosen], rgb[~chosen])
     halfway = rgb[chosen] / 2 + PALETTE[mask[chosen] - 1] / 2

@@ -3,8 +3,8 @@ BIN := .venv/bin
 BUF := npx --yes @bufbuild/buf@1.76.0
 PROTOS := $(wildcard protos/pathwood/v1/*.proto)
 
-.PHONY: demo run test test-models test-faults test-install test-page lint format protos check-protos \
-	page check-page wheel bench
+.PHONY: demo run test test-models test-faults test-install test-page test-http test-examples \
+	lint format protos check-protos page check-page wheel bench
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -29,7 +29,7 @@ run: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest
 
-test-models test-faults test-install test-page: test-%: .venv/installed
+test-models test-faults test-install test-page test-http test-examples: test-%: .venv/installed
 	$(BIN)/pytest -m $*
 
 test-page: web/node_modules
@@ -77,7 +77,7 @@ wheel: .venv/installed
 
 BENCHMARKS := feedback qdrant_check encoders siglip2_agreement harmonic_paper opf_paper ingest \
 	tags_quality tags_service predicted_keywords segmentation segmentation_scale regions \
-	index_speed service_scale pool_quality
+	index_speed service_scale pool_quality http_round
 
 bench: .venv/peers
 	$(if $(DATA),,$(error Give the data folder as DATA=folder; docs/results/README.md has its layout))

@@ -55,6 +55,8 @@ class Server:
     client: pathwood.Client
     address: str
     pid: int
+    url: str
+    """Of its gateway. Empty if it has none."""
 
     def start_ingest(self, name: str, folder: Path, *options: str) -> subprocess.Popen[bytes]:
         command = [*_PATHWOOD, "ingest", name, str(folder), f"--address={self.address}", *options]
@@ -92,8 +94,9 @@ def serving(work: Path, *services: str, **addresses: str) -> Iterator[Server]:
             assert process.stdout
             if not (ready := re.search(r" on (\S+), with data", process.stdout.readline())):
                 sys.exit("the server did not start")
+            url = "" if services else process.stdout.readline().split()[-1]
             with pathwood.Client(ready[1]) as client:
-                yield Server(client, ready[1], process.pid)
+                yield Server(client, ready[1], process.pid, url)
         finally:
             process.terminate()
 

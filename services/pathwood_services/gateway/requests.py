@@ -1,13 +1,11 @@
 """From an HTTP request's path, query string and body to the message of its call."""
 
-import json
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from functools import reduce
 from typing import Any
 from urllib.parse import parse_qsl, unquote_to_bytes
 
-from google.protobuf import json_format
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError, Message
 from starlette.requests import ClientDisconnect, Request
@@ -15,10 +13,10 @@ from starlette.requests import ClientDisconnect, Request
 from pathwood.errors import Cancelled, InvalidArgument, quote
 from pathwood_runtime.settings import Settings
 from pathwood_services.gateway.failures import UnsupportedMediaType
+from pathwood_services.gateway.mapping import fill, load
 from pathwood_services.gateway.replies import JSON, PROTOBUF
 from pathwood_services.gateway.routes import VALIDATORS, Route
 
-_EXACT_INTEGERS = 2**53
 _FLAGS = {"true": True, "false": False}
 
 
@@ -53,7 +51,7 @@ def read_request(route: Route, request: Request, body: bytes) -> Message:
     if body:
         _read_body(route, _media_type(request), body, message)
     if query := request.scope["query_string"]:
-        _fill(message, _query_fields(route, query))
+        fill(message, _query_fields(route, query))
     for variable, (*parents, name) in route.variables.items():
         segment = unquote_to_bytes(request.path_params[variable])
         setattr(reduce(getattr, parents, message), name, _text(segment, "the path"))
@@ -71,10 +69,7 @@ def _read_body(route: Route, media_type: str, body: bytes, message: Message) -> 
     if not route.takes_message:
         raise InvalidArgument(f"{route.verb} takes no body; give the fields in the query string")
     if media_type == JSON:
-        fields = _load(_text(body, "the body").removeprefix("\ufeff"), "the body")
-        if not isinstance(fields, dict):
-            raise InvalidArgument("the body must be a JSON object")
-        _fill(message, fields)
+        fill(message, load(_text(body, "the body").removeprefix("\ufeff"), "the body"))
     elif media_type == PROTOBUF:
         try:
             message.ParseFromString(body)
@@ -110,7 +105,7 @@ def _query_fields(route: Route, query: bytes) -> dict[str, Any]:
 def _parameter(field: FieldDescriptor, text: str) -> Any:
     """Numbers and enums stay text, which the JSON mapping accepts for them."""
     if field.message_type:
-        return _load(text, f"the query parameter {quote(field.name)}")
+        return load(text, f"the query parameter {quote(field.name)}")
     return _FLAGS.get(text, text) if field.type == field.TYPE_BOOL else text
 
 
@@ -119,41 +114,3 @@ def _text(data: bytes, subject: str) -> str:
         return data.decode()
     except UnicodeDecodeError:
         raise InvalidArgument(f"{subject} is not UTF-8") from None
-
-
-def _load(text: str, subject: str) -> Any:
-    try:
-        return json.loads(text, object_pairs_hook=_without_repeats, parse_int=_exact_integer)
-    except (ValueError, RecursionError) as error:
-        raise InvalidArgument(f"{subject} is not valid JSON: {error}") from None
-
-
-def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    fields = {}
-    for name, value in pairs:
-        if name in fields:
-            raise InvalidArgument(f"the key {quote(name)} is given twice; keep one")
-        fields[name] = value
-    return fields
-
-
-def _exact_integer(digits: str) -> int:
-    """Metadata and filters hold doubles, which would round a long id to another."""
-    if abs(number := int(digits)) > _EXACT_INTEGERS:
-        raise InvalidArgument(f"{quote(digits)} is too large to keep exactly; send it as text")
-    return number
-
-
-def _fill(message: Message, fields: dict[str, Any]) -> None:
-    try:
-        json_format.ParseDict(fields, message)
-    except Exception as error:  # A value of the wrong shape raises many types besides ParseError.
-        raise InvalidArgument(_explain(error)) from None
-
-
-def _explain(error: BaseException) -> str:
-    """The innermost complaint, without the wrappers that the library adds at each level."""
-    while isinstance(error.__cause__, json_format.ParseError):
-        error = error.__cause__
-    text = str(error).encode(errors="backslashreplace").decode()
-    return text.partition("\n Available Fields")[0]

@@ -144,7 +144,7 @@ def _plain_value(value: Any, subject: str, levels: int) -> Any:
         )
     if isinstance(value, float):
         if math.isfinite(value):
-            return _whole_if_exact(value)
+            return whole_if_exact(value)
         raise InvalidArgument(f"{subject} holds {value}; use None for a missing number")
     return _plain_compound(value, subject, levels)
 
@@ -165,7 +165,7 @@ def _plain_compound(value: Any, subject: str, levels: int) -> Any:
     )
 
 
-def _whole_if_exact(number: float) -> float:
+def whole_if_exact(number: float) -> float:
     return int(number) if number.is_integer() and abs(number) <= _EXACT_INTEGERS else number
 
 
@@ -179,7 +179,7 @@ def unpack_value(value: struct_pb2.Value) -> Any:
         case "string_value":
             return value.string_value
         case "number_value":
-            return _whole_if_exact(value.number_value)
+            return whole_if_exact(value.number_value)
         case "bool_value":
             return value.bool_value
         case "struct_value":

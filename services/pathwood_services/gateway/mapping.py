@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from google.protobuf import json_format, message_factory
-from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from pathwood.errors import InvalidArgument, quote
@@ -64,7 +64,7 @@ def _parses(fields: dict[str, Any], message: Message) -> bool:
     return True
 
 
-def _faults(kind: Descriptor, fields: Any, where: str) -> Iterator[str]:
+def _faults(kind: Any, fields: Any, where: str) -> Iterator[str]:
     """The library decides what is wrong, but seldom says where. So ask it about each part."""
     known = ", ".join(field.name for field in kind.fields) or "none"
     if not isinstance(fields, dict):

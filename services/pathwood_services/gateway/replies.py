@@ -7,6 +7,7 @@ from typing import Any
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from pathwood import wire
 from pathwood.errors import PathwoodError
 from pathwood_services.gateway.failures import describe
 
@@ -52,12 +53,22 @@ class ProtobufForm:
 
 
 def _fields(reply: Message) -> dict[str, Any]:
-    return json_format.MessageToDict(
+    fields = json_format.MessageToDict(
         reply,
         always_print_fields_with_no_presence=True,
         preserving_proto_field_name=True,
         unquote_int64_if_possible=True,
     )
+    return {name: _with_whole_numbers(value) for name, value in fields.items()}
+
+
+def _with_whole_numbers(value: Any) -> Any:
+    """Metadata holds doubles, and a price stored as 30 should not come back as 30.0."""
+    if (kind := type(value)) is dict:
+        return {name: _with_whole_numbers(each) for name, each in value.items()}
+    if kind is list:
+        return [_with_whole_numbers(each) for each in value]
+    return wire.whole_if_exact(value) if kind is float else value
 
 
 def _dump(fields: dict[str, Any]) -> bytes:

@@ -60,7 +60,7 @@ class _DownloadEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Download.Val
     If-None-Match header brings back in the request's `if_none_match`.
     """
     DOWNLOAD_ZIP: _Download.ValueType  # 2
-    """As a ZIP archive, with a file for each `id`, `output` and `suffix`. A caller who accepts
+    """As a ZIP archive, with a file for each `name`. A caller who accepts
     application/octet-stream gets the only file as it is.
     """
 
@@ -74,7 +74,7 @@ DOWNLOAD_FILE: Download.ValueType  # 1
 If-None-Match header brings back in the request's `if_none_match`.
 """
 DOWNLOAD_ZIP: Download.ValueType  # 2
-"""As a ZIP archive, with a file for each `id`, `output` and `suffix`. A caller who accepts
+"""As a ZIP archive, with a file for each `name`. A caller who accepts
 application/octet-stream gets the only file as it is.
 """
 Global___Download: _TypeAlias = Download  # noqa: Y015
@@ -159,7 +159,12 @@ Global___Route: _TypeAlias = Route  # noqa: Y015
 
 ACCESS_FIELD_NUMBER: _builtins.int
 HTTP_FIELD_NUMBER: _builtins.int
+LENGTHY_FIELD_NUMBER: _builtins.int
 access: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, Global___Access]
 """Declared by every call."""
 http: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, Global___Route]
 """Likewise."""
+lengthy: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _builtins.bool]
+"""The call has one reply but may take many seconds. It runs on the threads for streams, so that it
+holds up no brief call.
+"""

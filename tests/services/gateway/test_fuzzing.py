@@ -6,19 +6,25 @@ its fields in turn laid over a request that succeeds.
 
 import os
 import shutil
+from types import SimpleNamespace
 
 import hypothesis
 import pytest
+import requests
 import schemathesis
 from schemathesis import checks
 
+from pathwood_services.gateway.downloads import BYTES
 from pathwood_services.gateway.openapi import document
+from pathwood_services.gateway.replies import JSON
 from tests.servers import InlineServer
 from tests.services.gateway import world
 
 pytestmark = [pytest.mark.http, pytest.mark.timeout(1200)]
 
 CONFIG = {
+    # Each path would otherwise be tried with each verb that it lacks, once for each that it has.
+    "phases": {"coverage": {"unexpected-methods": ["TRACE"]}},
     "seed": int(os.environ.get("FUZZ_SEED", 0)),
     "generation": {"max-examples": int(os.environ.get("FUZZ_EXAMPLES", 15)), "database": "none"},
 }
@@ -40,10 +46,14 @@ def built(tmp_path_factory):
 
 
 @pytest.fixture
-def url(built, tmp_path):
-    """Of a copy of the world, so that no route's cases spoil another's."""
-    with InlineServer(shutil.copytree(built[0], tmp_path / "data")) as server:
-        yield server.url
+def target(built, tmp_path):
+    """A copy of the world, so that no route's cases spoil another's."""
+    with (
+        InlineServer(shutil.copytree(built[0], tmp_path / "data")) as server,
+        requests.Session() as session,
+    ):
+        session.trust_env = False
+        yield SimpleNamespace(url=server.url, session=session, tried=set())
 
 
 def overlaid(sound, made_up):
@@ -59,21 +69,17 @@ def overlaid(sound, made_up):
 
 
 def variants(case, route, sound):
-    def variant(**parts):
-        media_type = (
-            {"media_type": case.media_type or "application/json"} if "body" in parts else {}
-        )
-        return case.operation.Case(path_parameters=place, **parts, **media_type)
-
+    """The parts of cases that name things which exist."""
     request = world.as_request(route, sound)
-    place = dict(zip(route.path.split("/"), request["url"].split("/"), strict=True))
-    place = {name.strip("{}"): value for name, value in place.items() if name.startswith("{")}
+    segments = zip(route.path.split("/"), request["url"].split("/"), strict=True)
+    place = {"path_parameters": {name[1:-1]: own for name, own in segments if "{" in name}}
     if route.takes_message:
         bodies = overlaid(request["json"], case.body) if isinstance(case.body, dict) else ()
-        return [variant(body=body) for body in bodies]
+        return [place | {"body": body, "media_type": JSON} for body in bodies]
     if route.upload_limit:
-        return [variant(query=request["params"], body=case.body)]
-    return [variant(query=query) for query in overlaid(request["params"], dict(case.query or {}))]
+        place |= {"body": case.body, "media_type": BYTES}
+    queries = [request["params"], *overlaid(request["params"], dict(case.query or {}))]
+    return [place | {"query": query} for query in queries]
 
 
 def downloads_an_encoder(name, body):
@@ -83,8 +89,14 @@ def downloads_an_encoder(name, body):
 
 @SCHEMA.parametrize()
 @hypothesis.settings(deadline=None, suppress_health_check=list(hypothesis.HealthCheck))
-def test_nothing_that_a_caller_sends_breaks_the_server_or_the_schema(case, built, url):
-    name = NAMES.get((case.operation.method.upper(), case.path))
-    for each in [case, *(variants(case, world.ROUTES[name], built[1][name]) if name else ())]:
+def test_nothing_that_a_caller_sends_breaks_the_server_or_the_schema(case, built, target):
+    def send(each):
         if not downloads_an_encoder(name, each.body):
-            each.call_and_validate(base_url=url, checks=CHECKS)
+            each.call_and_validate(target.url, target.session, checks=CHECKS)
+
+    name = NAMES.get((case.operation.method.upper(), case.path))
+    send(case)
+    for parts in variants(case, world.ROUTES[name], built[1][name]) if name else ():
+        if repr(parts) not in target.tried:
+            send(case.operation.Case(**parts))
+            target.tried.add(repr(parts))

@@ -26,6 +26,7 @@ def test_a_shop_gets_similar_items_with_their_details_in_one_call(http, animals)
     hits = http.post(f"/v1/collections/{animals.name}/search", json=body).json()["hits"]
     details = {hit["id"]: (hit["details"]["tags"], hit["details"]["metadata"]) for hit in hits}
     assert details == {"cat-2": (["cat"], {"number": 2}), "cat-4": (["cat"], {"number": 4})}
+    assert type(details["cat-2"][1]["number"]) is int
 
 
 def test_a_reply_has_its_empty_fields_and_plain_numbers(http, animals):

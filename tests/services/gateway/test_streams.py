@@ -4,6 +4,7 @@ import json
 import socket
 import struct
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from http.client import HTTPResponse
 
@@ -91,6 +92,23 @@ def test_streams_hold_up_no_brief_call_and_free_their_threads_when_left(small):
             assert small.http.get(f"/v1/jobs/{small.job}").status_code == 200
             with watching(small, **{"Request-Timeout": "0.2"}) as one_too_many:
                 assert one_too_many.status_code == 408
+
+
+def test_lengthy_calls_hold_up_no_brief_call_by_either_protocol(small):
+    waiting, release = threading.Semaphore(0), threading.Event()
+    small.servicers["index"]._replicas.settle = lambda _: (waiting.release(), release.wait(30))
+    photos = small.client.collection("photos")
+    with ThreadPoolExecutor(2) as callers:
+        waits = [
+            callers.submit(photos.wait_indexed),
+            callers.submit(small.http.post, "/v1/collections/photos/wait-indexed"),
+        ]
+        assert all(waiting.acquire(timeout=30) for _ in waits)
+        assert (
+            photos.count() == small.http.get("/v1/collections/photos/items/count").json()["count"]
+        )
+        assert not any(wait.done() for wait in waits)
+        release.set()
 
 
 def test_a_deadline_ends_the_wait_and_the_call_is_then_never_made(small):

@@ -38,7 +38,8 @@ def audit(page):
     """No serious axe finding in either theme, and nothing that scrolls sideways."""
     if not page.evaluate("'axe' in window"):
         page.evaluate(AXE.read_text())
-    assert page.evaluate(_FIND_FAULTS) == []
+    faults = page.evaluate(_FIND_FAULTS)
+    assert not faults, faults
 
 
 def button(scope, name):

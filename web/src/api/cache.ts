@@ -1,5 +1,5 @@
 import { MutationCache, QueryClient } from "@tanstack/preact-query";
-import { toastError } from "../ui/toasts";
+import { clearError, toastError } from "../ui/toasts";
 
 declare module "@tanstack/preact-query" {
   interface Register {
@@ -10,6 +10,7 @@ declare module "@tanstack/preact-query" {
 
 export const cache = new QueryClient({
   mutationCache: new MutationCache({
+    onMutate: clearError,
     onError(error, _variables, _context, mutation) {
       if (!mutation.meta?.inline) toastError(error);
     },

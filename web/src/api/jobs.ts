@@ -7,7 +7,7 @@ import type { Job } from "./types";
 // Lists and banners ask again, since a browser keeps only six connections to a server.
 const BUSY_MS = 500;
 const IDLE_MS = 5000;
-const LISTED = 30;
+const LISTED = 60;
 
 /** The ids of the jobs whose results this tab has yet to show. */
 export const startedHere = signal<string[]>([]);

@@ -5,7 +5,7 @@ import { deleteItem } from "../api/items";
 import type { Collection, Item } from "../api/types";
 import { currentConditions, toFilter } from "../filters/conditions";
 import { FilterBar } from "../filters/FilterBar";
-import { focusedId } from "../items/focus";
+import { focusedId, pressTool } from "../items/focus";
 import { ItemGrid } from "../items/ItemGrid";
 import { ItemViewer } from "../items/ItemViewer";
 import { Tile, TileTool } from "../items/Tile";
@@ -22,10 +22,9 @@ export function Browser({ collection }: { collection: Collection }) {
   const viewed = route.value.query.get("item");
   const view = (item?: string) => setQuery({ item }, { replace: !!viewed });
   const search = useStartSearch(collection);
-  const findSimilar = (item?: string) => item && dimensions && search.mutate({ item });
   useShortcuts([
     { keys: ["Enter"], does: "Open the item", run: () => view(focusedId()) },
-    { keys: ["s"], does: "Find similar items", run: () => findSimilar(focusedId()) },
+    { keys: ["s"], does: "Find similar items", run: pressTool },
   ]);
   return (
     <>
@@ -39,14 +38,15 @@ export function Browser({ collection }: { collection: Collection }) {
             collection={collection}
             id={item.id}
             item={item}
+            look={search.isPending && search.variables.item === item.id ? "working" : ""}
             onClick={() => view(item.id)}
           >
             {dimensions > 0 && (
               <TileTool
                 icon={ScanSearch}
                 label="Find similar"
-                look="bottom right"
-                onClick={() => findSimilar(item.id)}
+                look="bottom right wide-only"
+                onClick={() => search.mutate({ item: item.id })}
               />
             )}
           </Tile>
@@ -90,8 +90,8 @@ function Actions(props: { collection: Collection; item: Item; onGone: () => void
         </Button>
       )}
       {item.checksum && (
-        <Button icon={Crop} title="Search by a part of it" onClick={() => setDialog("box")}>
-          A part
+        <Button icon={Crop} onClick={() => setDialog("box")}>
+          By a part
         </Button>
       )}
       <IconButton icon={Trash2} label="Delete item" onClick={() => setDialog("delete")} />

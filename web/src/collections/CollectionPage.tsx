@@ -37,12 +37,12 @@ export function CollectionPage({ collection }: { collection: Collection }) {
         <>
           <IconButton icon={Trash2} label="Delete collection" onClick={() => setDialog("delete")} />
           <Button kind="quiet" icon={Activity} onClick={() => setDialog("activity")}>
-            Activity
+            <span class="wide-word">Activity</span>
           </Button>
           {encoder && (
             <>
               <PickButton pick="files" icon={ImagePlus} onPick={add}>
-                Add images
+                <span class="wide-word">Add images</span>
               </PickButton>
               <span class="wide-only">
                 <PickButton pick="folder" kind="primary" icon={FolderOpen} onPick={add}>

@@ -26,10 +26,13 @@ export function WithCollection({ title, children }: Props) {
     localStorage.setItem(LAST_USED, found.name);
     if (!name) go(link([screen, found.name]), { replace: true });
   }, [found, name, screen]);
+  // A link may name a collection that is newer than the list.
+  const { refetch } = query;
+  useEffect(() => void refetch({ cancelRefetch: false }), [name, refetch]);
   if (found) return <>{children(found)}</>;
   return (
     <Screen title={title}>
-      <Loaded query={query}>
+      <Loaded query={query.isFetching ? { ...query, data: undefined } : query}>
         {() => (
           <Empty
             icon={name ? SearchX : Images}

@@ -26,11 +26,14 @@ function named(found: { path: string[]; file: File }[]): Picked {
   const files = found
     .map(({ path, file }) => ({ path: path.slice(folder ? 1 : 0), file }))
     .filter(({ path }) => path.every(visible))
-    .map(({ path, file }) => ({ id: path.join("/").normalize(), file }));
-  return { folder, files: files.sort((a, b) => (a.id < b.id ? -1 : 1)) };
+    .map(({ path, file }) => ({ id: path.join("/").normalize(), file }))
+    .sort((a, b) => (a.id < b.id ? -1 : 1));
+  const twin = files.find(({ id }, at) => id === files[at + 1]?.id);
+  if (twin) throw new Error(`Two of the files are named “${twin.id}”; rename one.`);
+  return { folder, files };
 }
 
-export function chosen(files: Iterable<File>): Picked {
+export async function chosen(files: Iterable<File>): Promise<Picked> {
   return named(
     [...files].map((file) => ({ path: (file.webkitRelativePath || file.name).split("/"), file })),
   );

@@ -23,7 +23,9 @@ export function PickButton({ pick, onPick, ...button }: PickProps) {
         multiple={pick === "files"}
         {...{ webkitdirectory: pick === "folder" }}
         onChange={({ currentTarget }) => {
-          onPick(chosen(currentTarget.files ?? []));
+          chosen(currentTarget.files ?? [])
+            .then(onPick)
+            .catch(toastError);
           currentTarget.value = "";
         }}
       />

@@ -43,7 +43,8 @@ function range(start: number, end: number): number[] {
 
 function Cells({ collection, filter, tile, overlay, count }: Props & { count: number }) {
   const scroller = useRef<HTMLDivElement>(null);
-  const { start, end, spacer, cells, reveal } = useVirtualGrid(scroller, count);
+  const aspect = collection.encoder ? 1 : 1.6;
+  const { start, end, spacer, cells, reveal } = useVirtualGrid(scroller, count, aspect);
   const firstPage = Math.floor(start / ITEMS_PER_PAGE);
   const pages = useQueries({
     queries: range(firstPage, Math.ceil(end / ITEMS_PER_PAGE)).map((page) =>

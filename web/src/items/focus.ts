@@ -10,6 +10,11 @@ export function focusedId(): string | undefined {
   return document.activeElement?.closest<HTMLElement>(".tile")?.dataset.id;
 }
 
+/** Presses the button that lies on the focused tile. */
+export function pressTool() {
+  document.activeElement?.closest(".tile")?.querySelector<HTMLElement>(".tile-tool")?.click();
+}
+
 export function focusFirstTile() {
   faces()[0]?.focus({ preventScroll: true });
 }

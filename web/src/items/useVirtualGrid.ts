@@ -1,4 +1,4 @@
-/** Which cells of a grid of squares are in view, and where to draw them. */
+/** Which cells of a grid are in view, and where to draw them. */
 
 import type { RefObject } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
@@ -8,7 +8,11 @@ const SPARE_ROWS = 2;
 // Browsers cannot lay out a much taller box, so a longer grid moves faster than its scroll bar.
 const TALLEST = 8_000_000;
 
-export function useVirtualGrid(scroller: RefObject<HTMLElement | null>, count: number) {
+export function useVirtualGrid(
+  scroller: RefObject<HTMLElement | null>,
+  count: number,
+  aspect: number,
+) {
   const [{ width, height, scrolled }, setView] = useState({ width: 0, height: 0, scrolled: 0 });
   useLayoutEffect(() => {
     const box = scroller.current;
@@ -26,7 +30,7 @@ export function useVirtualGrid(scroller: RefObject<HTMLElement | null>, count: n
   }, [scroller]);
 
   const columns = Math.max(3, Math.round(width / 176));
-  const pitch = (width + GAP) / columns;
+  const pitch = ((width + GAP) / columns - GAP) / aspect + GAP;
   const whole = Math.ceil(count / columns) * pitch;
   const speed = whole > TALLEST ? (whole - height) / (TALLEST - height) : 1;
   const top = Math.min(scrolled * speed, whole);
@@ -37,6 +41,7 @@ export function useVirtualGrid(scroller: RefObject<HTMLElement | null>, count: n
     end: width ? Math.min(count, endRow * columns) : 0,
     spacer: { height: `${Math.min(whole, TALLEST)}px` },
     cells: {
+      "--aspect": aspect,
       gap: `${GAP}px`,
       gridTemplateColumns: `repeat(${columns}, 1fr)`,
       translate: `0 ${scrolled - top + firstRow * pitch}px`,

@@ -11,14 +11,19 @@ import { Empty } from "../ui/states";
 import { counted } from "../ui/wording";
 import { KeywordQuestions, MarkButtons, MarkTile } from "./marking";
 import { Summary } from "./Summary";
-import { type Grade, type Rounds, useRounds } from "./useRounds";
+import type { Grade, Rounds } from "./useRounds";
+
+interface Props {
+  collection: Collection;
+  session: Session;
+  rounds: Rounds;
+}
 
 /** A session's page: its questions and its results, any of which can be marked. */
-export function Board({ collection, session }: { collection: Collection; session: Session }) {
-  const { to_judge: toJudge = [], results = [], tags_to_judge = [] } = session.page ?? {};
-  const rounds = useRounds(session);
+export function Board({ collection, session, rounds }: Props) {
+  const { to_judge = [], results = [], tags_to_judge = [] } = session.page ?? {};
   const [viewed, setViewed] = useState<string>();
-  const ids = [...new Set([...toJudge, ...results].map(({ id }) => id))];
+  const ids = [...new Set([...to_judge, ...results].map(({ id }) => id))];
   const items = useQuery({
     ...itemsQuery(collection.name, ids),
     enabled: !collection.encoder,
@@ -55,12 +60,12 @@ export function Board({ collection, session }: { collection: Collection; session
         onView={() => setViewed(id)}
       />
     ));
-  const unanswered = toJudge.map(({ id }) => id).filter((id) => !rounds.pending.item.has(id));
+  const unanswered = to_judge.map(({ id }) => id).filter((id) => !rounds.pending.item.has(id));
   return (
     <div class="board">
       <Summary collection={collection} session={session} rounds={rounds} />
       <div ref={scroller} class="scroll stack" aria-busy={rounds.busy}>
-        {toJudge.length > 0 && (
+        {to_judge.length > 0 && (
           <section class="questions card stack" aria-label="Questions">
             <div class="row wrap">
               <h2>Are these what you want?</h2>
@@ -70,10 +75,10 @@ export function Board({ collection, session }: { collection: Collection; session
                 disabled={!unanswered.length}
                 onClick={() => rounds.mark("item", unanswered, -1)}
               >
-                No to {unanswered.length < toJudge.length ? "the rest" : "all"}
+                No to {unanswered.length < to_judge.length ? "the rest" : "all"}
               </Button>
             </div>
-            <ul class="tiles">{tiles(toJudge)}</ul>
+            <ul class="tiles">{tiles(to_judge)}</ul>
             <KeywordQuestions tags={tags_to_judge} rounds={rounds} />
           </section>
         )}
@@ -104,13 +109,13 @@ export function Board({ collection, session }: { collection: Collection; session
   );
 }
 
-function RoundBar({ session, rounds }: { session: Session; rounds: Rounds }) {
+function RoundBar({ session, rounds }: Omit<Props, "collection">) {
   const grades = [...rounds.pending.item.values(), ...rounds.pending.tag.values()];
   const given = (grade: Grade) => grades.filter((each) => each === grade).length;
   return (
     <div class="round-bar row">
       <Button kind="quiet" icon={Undo2} disabled={!rounds.canUndo} onClick={rounds.undo}>
-        Undo
+        <span class="wide-word">Undo</span>
       </Button>
       <p class="row grow muted" role="status">
         {rounds.count ? (
@@ -135,7 +140,7 @@ function RoundBar({ session, rounds }: { session: Session; rounds: Rounds }) {
         aria-keyshortcuts="Enter"
         onClick={() => rounds.play()}
       >
-        Update <span class="wide-word">results</span> <kbd>Enter</kbd>
+        Update results <kbd>Enter</kbd>
       </Button>
     </div>
   );

@@ -9,7 +9,7 @@ import type { Picked } from "../files/picked";
 import { DropTarget, PickButton } from "../files/pickers";
 import { currentConditions, toFilter } from "../filters/conditions";
 import { FilterBar } from "../filters/FilterBar";
-import { focusedId } from "../items/focus";
+import { focusedId, pressTool } from "../items/focus";
 import { ItemGrid } from "../items/ItemGrid";
 import { Tile, TileTool } from "../items/Tile";
 import { link } from "../shell/route";
@@ -70,6 +70,7 @@ function Choices({ collection }: { collection: Collection }) {
   const focusWords = () => document.querySelector<HTMLElement>(".start input")?.focus();
   useShortcuts([
     { keys: ["/"], does: "Type words", run: focusWords },
+    { keys: ["b"], does: "Draw a box on the item", run: pressTool },
     {
       keys: ["Enter"],
       does: "Search from the item",
@@ -91,7 +92,7 @@ function Choices({ collection }: { collection: Collection }) {
             type="search"
             required
             aria-label="Words"
-            placeholder={readsWords ? "Describe what you are looking for" : "Type one or more tags"}
+            placeholder={readsWords ? "Describe what you are looking for" : "Type some tags"}
             value={words}
             onInput={(event) => setWords(event.currentTarget.value)}
           />
@@ -106,7 +107,7 @@ function Choices({ collection }: { collection: Collection }) {
         </form>
         <p class="muted">
           Or pick {encoder ? "an image" : "an item"} below to find more like it.
-          {!readsWords && " This collection's model does not read words, so they must be tags."}
+          {!readsWords && " Words work here only as tags: this collection's encoder cannot read."}
         </p>
       </div>
       <FilterBar collection={collection.name} />

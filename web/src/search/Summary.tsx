@@ -24,6 +24,7 @@ interface Props {
 export function Summary(props: Props) {
   const { collection, session, rounds } = props;
   const [open, setOpen] = useState(false);
+  const [words, setWords] = useState("");
   const history = useQuery({ ...historyQuery(session), placeholderData: keepPreviousData }).data;
   const examples = history?.query?.examples ?? [];
   const conditions = currentConditions().map(describe);
@@ -50,11 +51,15 @@ export function Summary(props: Props) {
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          rounds.play(`${new FormData(event.currentTarget).get("words")}`.trim());
-          event.currentTarget.reset();
+          rounds.play({ words: words.trim(), next: () => setWords("") });
         }}
       >
-        <input name="words" aria-label="Add words" placeholder="Add words" autocomplete="off" />
+        <input
+          aria-label="Add words"
+          placeholder="Add words"
+          value={words}
+          onInput={(event) => setWords(event.currentTarget.value)}
+        />
       </form>
       {filtered && (
         <section>

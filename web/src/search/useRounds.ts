@@ -46,13 +46,15 @@ export function useRounds(session: Session) {
     toggle(kind: Kind, name: string, grade: Grade) {
       mark(kind, [name], pending[kind].get(name) === grade ? undefined : grade);
     },
-    play(words?: string) {
-      if (busy || !(count || words)) return;
+    /** Sends the marks that wait, if any, and then goes on. */
+    play({ words, next }: { words?: string; next?: () => void } = {}) {
+      if (busy) return;
+      if (!count && !words) return next?.();
       const marks = [
         ...[...pending.item].map(([item, grade]) => ({ item, grade })),
         ...[...pending.tag].map(([tag, grade]) => ({ tag, grade })),
       ];
-      change.mutate({ marks, examples: words ? [{ text: words }] : [] });
+      change.mutate({ marks, examples: words ? [{ text: words }] : [] }, { onSuccess: next });
     },
     /** Takes back the last mark that has not been sent, or else the last round. */
     undo() {

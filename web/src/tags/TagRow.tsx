@@ -44,14 +44,14 @@ export function TagRow({ collection, tag, most, ticked, onTick, onEdit }: Props)
             />
           ))}
           {blocked && (
-            <Chip look="no" icon={Ban} text="block" onRemove={() => release.mutate(undefined)} />
+            <Chip look="no" icon={Ban} text="blocked" onRemove={() => release.mutate(undefined)} />
           )}
         </div>
       </th>
       <td>
         <a class="tag-count" href={link(["collections", collection], { where })}>
           {number(count)}
-          <span class="wide-only" style={{ width: `${(100 * count) / most}%` }} />
+          <progress class="wide-only" aria-hidden="true" value={count} max={most} />
         </a>
       </td>
       <td class="wide-only">

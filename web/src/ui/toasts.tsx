@@ -3,7 +3,7 @@
 import "./toasts.css";
 import { signal } from "@preact/signals";
 import { CircleAlert, CircleCheck, X } from "lucide-preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { Button, IconButton } from "./Button";
 
 interface Toast {
@@ -23,19 +23,27 @@ export function toastError(error: unknown) {
   shown.value = { message: error instanceof Error ? error.message : String(error), failed: true };
 }
 
+export function clearError() {
+  if (shown.value?.failed) dismiss();
+}
+
 function dismiss() {
   shown.value = undefined;
 }
 
 export function Toasts() {
   const now = shown.value;
+  const layer = useRef<HTMLDivElement>(null);
   useEffect(() => {
+    // Showing it again puts it above any dialog that has opened since.
+    layer.current?.hidePopover();
+    layer.current?.showPopover();
     if (!now || now.failed) return;
     const timer = setTimeout(dismiss, SHOWN_MS);
     return () => clearTimeout(timer);
   }, [now]);
   return (
-    <div role="status">
+    <div ref={layer} class="toasts" role="status" popover="manual">
       {now && (
         <div class={`toast row ${now.failed ? "failed" : ""}`}>
           {now.failed ? <CircleAlert size={18} /> : <CircleCheck size={18} />}

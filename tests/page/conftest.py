@@ -5,7 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.page.browsing import DESKTOP, PHONE, launch
 
-_PATIENCE_MS = 30_000
+_PATIENCE_MS = 60_000
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@ import csv
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.browsing import MARKUP, audit, button, dialog, download
+from tests.page.browsing import AWKWARD, MARKUP, audit, button, dialog, download
 from tests.samples import fill_with_topics
 from tests.servers import wait_until
 
@@ -29,7 +29,7 @@ def row_of(page, tag):
 
 
 def test_tags_are_learned_suggested_and_reviewed_by_keyboard(page, topics):
-    topics.upsert([MARKUP], tags=[["hive"]])
+    topics.upsert(AWKWARD, tags=[["hive"]] * len(AWKWARD))
     page.goto(f"#/tags/{topics.name}")
     expect(button(page, "Learn the tags")).to_be_visible()
     audit(page)

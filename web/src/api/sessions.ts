@@ -9,7 +9,7 @@ import type { Example, Hit, Session } from "./types";
 const SHAPE = { results: 48, items_to_judge: 8, tags_to_judge: 3 };
 export const LOWEST_THRESHOLD = 0.2;
 
-export type Round = Pick<Schemas["AddMarksRequest"], "marks" | "examples">;
+type Round = Pick<Schemas["AddMarksRequest"], "marks" | "examples">;
 
 export function sessionQuery(session: string) {
   return queryOptions({

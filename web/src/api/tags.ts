@@ -81,8 +81,8 @@ export function suggestionsQuery(collection: string, item: string) {
   });
 }
 
-export function completeTags(collection: string, precision: number) {
-  const options = { ...of(collection), body: { precision } };
+export function completeTags(collection: string, body: Schemas["CompleteTagsRequest"]) {
+  const options = { ...of(collection), body };
   return started(api.POST("/v1/collections/{collection}/tags/complete", options));
 }
 

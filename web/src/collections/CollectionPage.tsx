@@ -8,6 +8,7 @@ import type { Picked } from "../files/picked";
 import { DropTarget, PickButton } from "../files/pickers";
 import { ActivityDialog } from "../jobs/ActivityDialog";
 import { JobBanners } from "../jobs/JobBanners";
+import { useRunning } from "../jobs/useRunning";
 import { go, link } from "../shell/route";
 import { Screen } from "../shell/Screen";
 import { Button, IconButton } from "../ui/Button";
@@ -16,7 +17,7 @@ import { Empty, Loaded, Loading } from "../ui/states";
 import { toast } from "../ui/toasts";
 import { counted } from "../ui/wording";
 import { Browser } from "./Browser";
-import { ingest, sending } from "./ingest";
+import { ingest } from "./ingest";
 
 export function CollectionPage({ collection }: { collection: Collection }) {
   const { name, encoder } = collection;
@@ -79,7 +80,7 @@ export function CollectionPage({ collection }: { collection: Collection }) {
 }
 
 function NoItems({ name, encoder }: Collection) {
-  if (sending.value.includes(name)) return <Loading label="Reading the first images…" />;
+  if (useRunning(name, "ingest")) return <Loading label="Reading the first images…" />;
   return encoder ? (
     <Empty
       icon={Images}

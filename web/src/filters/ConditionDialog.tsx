@@ -74,7 +74,7 @@ export function ConditionDialog({ collection, onAdd, onClose }: Props) {
           <ChipButton
             key={value}
             text={value}
-            note={number(count)}
+            note={`(${number(count)})`}
             onClick={() => setTyped(value)}
           />
         ))}

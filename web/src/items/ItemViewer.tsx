@@ -44,7 +44,7 @@ export function ItemViewer({ collection, id, onStep, onClose, actions }: Props) 
               </div>
               <div class="viewer-facts stack">
                 <div class="row wrap">{actions(item)}</div>
-                <ItemTags collection={collection} item={item} />
+                <ItemTags key={item.id} collection={collection} item={item} />
                 <Facts item={item} />
                 {collection.keep === "KEEP_ORIGINAL" && item.checksum && (
                   <a

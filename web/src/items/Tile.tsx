@@ -9,17 +9,18 @@ interface Props {
   id: string;
   item?: Item;
   onClick: () => void;
-  /** What a screen reader says, if more than the id. */
-  label?: string;
+  /** What a screen reader says after the item. */
+  state?: string;
   look?: string;
   children?: ComponentChildren;
 }
 
-export function Tile({ collection, id, item, onClick, label = id, look = "", children }: Props) {
+export function Tile({ collection, id, item, onClick, state, look = "", children }: Props) {
   return (
     <li class={`tile ${look}`} data-id={id}>
-      <button type="button" class="tile-face" aria-label={label} title={id} onClick={onClick}>
+      <button type="button" class="tile-face" title={id} onClick={onClick}>
         <Picture collection={collection} id={id} item={item} />
+        {state && <span class="for-readers">{state}</span>}
       </button>
       {children}
     </li>

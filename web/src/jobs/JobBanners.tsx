@@ -1,25 +1,28 @@
 import { useQuery } from "@tanstack/preact-query";
 import { X } from "lucide-preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { refresh } from "../api/collections";
 import { hasEnded, jobsQuery, startedHere } from "../api/jobs";
 import { IconButton } from "../ui/Button";
 import { JobProgress } from "./JobProgress";
+import { useRunning } from "./useRunning";
 
 const REFRESH_MS = 2500;
 
 /** A collection's running jobs, and the results of those started here, until dismissed. */
 export function JobBanners({ collection }: { collection: string }) {
   const jobs = useQuery(jobsQuery(collection)).data;
-  const ended = jobs?.filter(hasEnded).map(({ id }) => id);
-  const [seen, setSeen] = useState<string>();
+  const ended = jobs
+    ?.filter(hasEnded)
+    .map(({ id }) => id)
+    .join();
+  const seen = useRef(ended);
   useEffect(() => {
-    if (!ended || ended.join() === seen) return;
-    if (seen !== undefined) refresh(collection);
-    setSeen(ended.join());
-  });
+    if (seen.current !== undefined && seen.current !== ended) refresh(collection);
+    seen.current = ended;
+  }, [ended, collection]);
 
-  const adding = jobs?.some((job) => job.kind === "ingest" && !hasEnded(job));
+  const adding = useRunning(collection, "ingest");
   useEffect(() => {
     if (!adding) return;
     const timer = setInterval(() => refresh(collection), REFRESH_MS);

@@ -26,7 +26,7 @@ export function MarkTile({ rounds, onView, ...tile }: TileProps) {
     <Tile
       {...tile}
       look={given?.look}
-      label={given ? `${id}: ${given.word}` : id}
+      state={given && `marked ${given.look}`}
       onClick={() => rounds.toggle("item", id, 1)}
     >
       <TileTool icon={Maximize2} label="View" look="top right view" onClick={onView} />

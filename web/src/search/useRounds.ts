@@ -2,7 +2,7 @@
 
 import { useMutation } from "@tanstack/preact-query";
 import { useState } from "preact/hooks";
-import { addMarks, type Round, reloadSession, undoRound } from "../api/sessions";
+import { addMarks, reloadSession, undoRound } from "../api/sessions";
 import type { Session } from "../api/types";
 
 /** 1 is relevant, -1 is not, and 0 takes back an earlier mark. */
@@ -18,7 +18,7 @@ export function useRounds(session: Session) {
   const [steps, setSteps] = useState([NONE]);
   const pending = steps.at(-1) ?? NONE;
   const change = useMutation({
-    mutationFn: (round?: Round) => (round ? addMarks(session, round) : undoRound(session)),
+    mutationFn: (call: () => Promise<Session>) => call(),
     onSuccess: () => setSteps([NONE]),
     // Another tab may have played a round. The marks stay, to be sent again.
     onError: () => reloadSession(session.id),
@@ -54,13 +54,14 @@ export function useRounds(session: Session) {
         ...[...pending.item].map(([item, grade]) => ({ item, grade })),
         ...[...pending.tag].map(([tag, grade]) => ({ tag, grade })),
       ];
-      change.mutate({ marks, examples: words ? [{ text: words }] : [] }, { onSuccess: next });
+      const examples = words ? [{ text: words }] : [];
+      change.mutate(() => addMarks(session, { marks, examples }), { onSuccess: next });
     },
     /** Takes back the last mark that has not been sent, or else the last round. */
     undo() {
       if (busy) return;
       if (steps.length > 1) setSteps(steps.slice(0, -1));
-      else if (session.round) change.mutate(undefined);
+      else if (session.round) change.mutate(() => undoRound(session));
     },
   };
 }

@@ -26,8 +26,8 @@ export async function signOut() {
 export function SignIn() {
   const [key, setKey] = useState("");
   const signIn = useMutation({
-    mutationFn: () =>
-      api.POST("/v1/sign-in", { headers: { Authorization: `Bearer ${key.trim()}` } }),
+    mutationFn: (offered: string) =>
+      api.POST("/v1/sign-in", { headers: { Authorization: `Bearer ${offered}` } }),
     onSuccess() {
       localStorage.setItem(SIGNED_IN, "");
       cache.clear();
@@ -43,7 +43,7 @@ export function SignIn() {
         class="card stack"
         onSubmit={(event) => {
           event.preventDefault();
-          signIn.mutate();
+          signIn.mutate(key.trim());
         }}
       >
         <img src="icon.svg" alt="" width={44} height={44} />

@@ -10,6 +10,7 @@ import {
   vocabularyQuery,
 } from "../api/tags";
 import type { Collection } from "../api/types";
+import { useRunning } from "../jobs/useRunning";
 import { route, setQuery } from "../shell/route";
 import { Button, type ButtonProps } from "../ui/Button";
 import { FormDialog } from "../ui/Dialog";
@@ -17,7 +18,7 @@ import { Choice } from "../ui/fields";
 import { Empty, Loaded } from "../ui/states";
 import { number, percent } from "../ui/wording";
 import { Deck } from "./Deck";
-import { TrainButton, Trained, useRunning } from "./training";
+import { TrainButton, Trained } from "./training";
 
 /** The machine tags that wait for a verdict. */
 export function Review({ collection }: { collection: Collection }) {
@@ -96,15 +97,17 @@ function Queue({ collection, tag, job }: { collection: Collection; tag: string; 
   );
 }
 
-const PRECISIONS = [
-  { value: 0.9, title: "Few and sure", hint: "Aims for 9 in 10 to be right." },
-  { value: 0.7, title: "Balanced", hint: "Aims for 7 in 10." },
-  { value: 0.5, title: "Many", hint: "Aims for half, and misses the fewest." },
+const BALANCED = { precision: 0.7 };
+// A model may never reach a precision, so the last choice asks for none.
+const RULES = [
+  { value: { precision: 0.9 }, title: "Few and sure", hint: "Aims for 9 in 10 to be right." },
+  { value: BALANCED, title: "Balanced", hint: "Aims for 7 in 10." },
+  { value: { threshold: 0.25 }, title: "Many", hint: "All with a chance of 1 in 4 or better." },
 ];
 
 function SuggestButton({ collection, ...button }: ButtonProps & { collection: string }) {
   const [asking, setAsking] = useState(false);
-  const [precision, setPrecision] = useState(0.7);
+  const [rule, setRule] = useState<(typeof RULES)[number]["value"]>(BALANCED);
   const busy = useRunning(collection, "complete_tags");
   return (
     <>
@@ -113,15 +116,10 @@ function SuggestButton({ collection, ...button }: ButtonProps & { collection: st
         <FormDialog
           title="Suggest missing tags"
           action="Suggest"
-          onSubmit={() => completeTags(collection, precision)}
+          onSubmit={() => completeTags(collection, rule)}
           onClose={() => setAsking(false)}
         >
-          <Choice
-            label="How many?"
-            options={PRECISIONS}
-            value={precision}
-            onChange={setPrecision}
-          />
+          <Choice label="How many?" options={RULES} value={rule} onChange={setRule} />
           <p class="muted">
             Items carry the suggested tags at once. Those that you have not answered can all be
             taken back under Activity.

@@ -1,15 +1,11 @@
 import { useMutation, useQuery } from "@tanstack/preact-query";
 import { GraduationCap, Tags } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { hasEnded, jobsQuery } from "../api/jobs";
 import { modelsQuery, trainTags, vocabularyQuery } from "../api/tags";
+import { useRunning } from "../jobs/useRunning";
 import { link } from "../shell/route";
 import { Button, type ButtonProps } from "../ui/Button";
 import { Empty, Loaded } from "../ui/states";
-
-export function useRunning(collection: string, kind: string): boolean {
-  return !!useQuery(jobsQuery(collection)).data?.some((job) => job.kind === kind && !hasEnded(job));
-}
 
 export function TrainButton({ collection, ...button }: ButtonProps & { collection: string }) {
   const train = useMutation({ mutationFn: () => trainTags(collection) });

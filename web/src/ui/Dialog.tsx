@@ -47,14 +47,18 @@ interface FormProps extends Props {
 
 /** A form, or a question to confirm. */
 export function FormDialog({ action, danger, disabled, onSubmit, children, ...frame }: FormProps) {
-  const submit = useMutation({ mutationFn: onSubmit, meta: { inline: true } });
+  // A mutation takes new options only after a paint, and Enter may come sooner.
+  const submit = useMutation({
+    mutationFn: (run: typeof onSubmit) => run(),
+    meta: { inline: true },
+  });
   return (
     <Dialog {...frame}>
       <form
         class="stack"
         onSubmit={(event) => {
           event.preventDefault();
-          submit.mutate(undefined, { onSuccess: frame.onClose });
+          submit.mutate(onSubmit, { onSuccess: frame.onClose });
         }}
       >
         {children}

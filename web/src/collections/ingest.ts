@@ -5,17 +5,15 @@ import { bytesToHex } from "@noble/hashes/utils.js";
 import { signal } from "@preact/signals";
 import { refresh } from "../api/collections";
 import { addFiles, getItems, startIngest, upload } from "../api/items";
-import { cancelJob, getJob, hasEnded } from "../api/jobs";
 import type { Collection, IngestFile } from "../api/types";
 import { objection } from "../files/kinds";
 import type { Picked, PickedFile } from "../files/picked";
+import { giveUp, passes } from "../jobs/feeding";
 import { toastError } from "../ui/toasts";
 
 const BATCH_FILES = 24;
 const BATCH_BYTES = 16 << 20;
-// Uploads wait on the server's disk until they are used.
 const FILES_AHEAD = 200;
-const WAIT_MS = 500;
 
 /** The names of the collections that files are on their way to. */
 export const sending = signal<string[]>([]);
@@ -42,23 +40,12 @@ async function send(collection: Collection, { folder, files }: Picked) {
   try {
     for (const batch of batches(files, Math.min(BATCH_BYTES, largest))) {
       const entries = await prepare(collection.name, batch, largest);
-      if (!(await hasRoom(id, sent))) return;
+      if (!(await passes(id, sent - FILES_AHEAD))) return;
       sent += batch.length;
       await addFiles(id, entries, sent === files.length);
     }
   } catch (error) {
-    if (hasEnded(await getJob(id))) return;
-    await cancelJob(id);
-    throw error;
-  }
-}
-
-/** Waits for the workers to catch up. False if the job has been stopped. */
-async function hasRoom(id: string, sent: number): Promise<boolean> {
-  for (;;) {
-    const job = await getJob(id);
-    if (hasEnded(job) || sent - job.done < FILES_AHEAD) return !hasEnded(job);
-    await new Promise((resume) => setTimeout(resume, WAIT_MS));
+    await giveUp(id, error);
   }
 }
 

@@ -1,11 +1,9 @@
-import { Brush } from "lucide-preact";
-import { Screen } from "../shell/Screen";
-import { Empty } from "../ui/states";
+import "./segment.css";
+import { route } from "../shell/route";
+import { SegmenterList } from "./SegmenterList";
+import { SegmenterPage } from "./SegmenterPage";
 
 export function SegmentScreen() {
-  return (
-    <Screen title="Segment">
-      <Empty icon={Brush} title="No segmenters" />
-    </Screen>
-  );
+  const name = route.value.path[1];
+  return name ? <SegmenterPage key={name} name={name} /> : <SegmenterList />;
 }

@@ -12,7 +12,7 @@ const NAMES: Record<string, string> = {
 };
 
 function spell(key: string): string {
-  const parts = key.startsWith("mod+") ? ["mod", key.slice(4)] : [key];
+  const parts = key.startsWith("mod+") ? key.split("+") : [key];
   return parts.map((part) => NAMES[part] ?? part.replace(/^./, (c) => c.toUpperCase())).join(" ");
 }
 

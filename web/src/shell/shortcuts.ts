@@ -3,7 +3,7 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 
 export interface Shortcut {
-  /** Values of KeyboardEvent.key, letters in lower case, perhaps after "mod+" (Ctrl or ⌘). */
+  /** Values of KeyboardEvent.key, letters in lower case, perhaps after "mod+" or "mod+shift+". */
   keys: string[];
   does: string;
   /** Left out for a key that is handled elsewhere, and only listed. */
@@ -39,7 +39,8 @@ function belongsToTarget({ target, key }: KeyboardEvent): boolean {
 addEventListener("keydown", (event) => {
   if (event.defaultPrevented || event.altKey || belongsToTarget(event)) return;
   const plain = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  const key = event.ctrlKey || event.metaKey ? `mod+${plain}` : plain;
+  const key =
+    event.ctrlKey || event.metaKey ? `mod+${event.shiftKey ? "shift+" : ""}${plain}` : plain;
   const run = shortcutsInForce().findLast((each) => each.keys.includes(key))?.run;
   if (run) {
     event.preventDefault();

@@ -1,0 +1,66 @@
+import type { ComponentChildren } from "preact";
+
+interface Props {
+  label: string;
+  /** For screen readers, where the label alone is ambiguous. */
+  fullLabel?: string;
+  value: number;
+  min?: number;
+  max: number;
+  step?: number;
+  /** The value in words. It is shown, unless there are children. */
+  reading?: string;
+  onChange: (value: number) => void;
+  children?: ComponentChildren;
+}
+
+export function Slider({
+  label,
+  fullLabel,
+  reading,
+  onChange,
+  children,
+  min = 0,
+  ...range
+}: Props) {
+  const { max, step, value } = range;
+  return (
+    <div class="slider row">
+      <label class="row grow">
+        <span>{label}</span>
+        <input
+          type="range"
+          class="grow"
+          aria-label={fullLabel}
+          aria-valuetext={reading}
+          {...{ min, max, step, value }}
+          onInput={(event) => onChange(event.currentTarget.valueAsNumber)}
+        />
+      </label>
+      {children ?? <span class="slider-reading muted">{reading}</span>}
+    </div>
+  );
+}
+
+interface NumberProps {
+  label: string;
+  value: number;
+  onChange: (value: number) => void;
+}
+
+/** Beside a slider, for an exact value. It shows the true one again if it is given a wrong one. */
+export function ExactValue({ label, value, onChange }: NumberProps) {
+  return (
+    <input
+      type="number"
+      step="any"
+      aria-label={label}
+      value={value}
+      onChange={({ currentTarget: field }) => {
+        const typed = field.valueAsNumber;
+        field.valueAsNumber = value;
+        if (Number.isFinite(typed)) onChange(typed);
+      }}
+    />
+  );
+}

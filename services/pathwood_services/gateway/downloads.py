@@ -29,7 +29,7 @@ def file_headers(first: Any) -> dict[str, str]:
     headers = {"Content-Security-Policy": "sandbox; default-src 'none'"}
     if etag := getattr(first, "etag", ""):
         # Asking each time costs little, and a replaced image never lingers.
-        headers |= {"ETag": f'"{etag}"', "Cache-Control": "private, no-cache"}
+        headers |= {"ETag": f'"{etag}"', "Cache-Control": "private, no-cache", "Vary": "Accept"}
     if not (start := first.data[:16]):
         return headers
     for media_type, signature in PICTURES.items():

@@ -14,6 +14,8 @@ from pathwood_runtime.stubs import Stubs
 from pathwood_services.gateway.app import make_app
 
 _USUAL_PORT = 7780
+# Room for a long filter in the query string.
+_HEADER_BYTES = 1 << 20
 # Longer than proxies keep an idle connection, so that they are the ones to close it.
 _KEEP_ALIVE_SECONDS = 75
 
@@ -44,7 +46,9 @@ class Gateway:
         config = uvicorn.Config(
             make_app(settings, stubs, self._executors),
             loop="uvloop",
-            http="httptools",
+            # httptools is a little faster, but would take headers of any size.
+            http="h11",
+            h11_max_incomplete_event_size=_HEADER_BYTES,
             ws="none",
             lifespan="off",
             interface="asgi3",

@@ -140,6 +140,12 @@ def test_a_body_past_its_limit_is_refused_before_it_ends(small, path, setting, h
     assert uploads_kept(small) == []
 
 
+def test_a_header_past_its_limit_is_refused(small):
+    # The server may hang up while the header is still being sent.
+    with pytest.raises((httpx.NetworkError, httpx.HTTPStatusError)):
+        small.http.get("/healthz", headers={"Cookie": "a" * (4 << 20)}).raise_for_status()
+
+
 def test_an_upload_is_not_held_to_the_limit_on_messages(small):
     assert small.http.post(UPLOADS, content=bytes(5000)).json()["size"] == 5000
 

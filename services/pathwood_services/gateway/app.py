@@ -20,7 +20,7 @@ from pathwood_runtime import calls
 from pathwood_runtime.executors import Executors
 from pathwood_runtime.settings import Settings
 from pathwood_runtime.stubs import Stubs
-from pathwood_services.gateway import openapi, sign_in
+from pathwood_services.gateway import mapping, openapi, sign_in
 from pathwood_services.gateway.endpoint import TIMEOUT_HEADER, Endpoint
 from pathwood_services.gateway.failures import MethodNotAllowed, refusal
 from pathwood_services.gateway.guards import Guard, allowed_origins
@@ -33,6 +33,7 @@ _PAGE = Path(__file__).parent / "static"
 
 
 def make_app(settings: Settings, stubs: Stubs, executors: Executors) -> ASGIApp:
+    mapping.refuse_booleans_as_numbers()
     keys = sign_in.SignIn(settings)
     paths: dict[str, dict[str, Handler]] = defaultdict(dict)
     for route in all_routes():

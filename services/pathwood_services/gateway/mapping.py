@@ -1,6 +1,7 @@
 """JSON into a message by protobuf's standard mapping, with complaints that say where and why."""
 
 import json
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -25,6 +26,11 @@ _SCALARS = {
     FieldDescriptor.TYPE_UINT32: f"a whole number from 0 to {2**32 - 1}",
     FieldDescriptor.TYPE_UINT64: "a whole number from 0 up",
 }
+
+
+def refuse_booleans_as_numbers() -> None:
+    """The library only warns of them, and would read a grade of `false` as no mark at all."""
+    warnings.filterwarnings("error", "Bool value", FutureWarning, json_format.__name__)
 
 
 def load(text: str, subject: str) -> Any:

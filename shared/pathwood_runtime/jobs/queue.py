@@ -12,7 +12,7 @@ from celery import Celery
 from google.protobuf.message import Message
 
 from pathwood import wire
-from pathwood.errors import FailedPrecondition, NotFound, quote
+from pathwood.errors import FailedPrecondition, InvalidArgument, NotFound, quote
 from pathwood.v1 import jobs_pb2
 from pathwood_runtime.catalog.collections import Collection
 from pathwood_runtime.catalog.schema import chunks, collections, jobs, segmenters
@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 JobRow: TypeAlias = sa.Row[*tuple[Any, ...]]
 
+# The largest count that JSON keeps exactly.
+_MOST_STEPS = 2**53
 UNFINISHED = (jobs_pb2.JOB_STATE_QUEUED, jobs_pb2.JOB_STATE_RUNNING)
 VISIBLE_JOBS = (
     sa.select(*(column for column in jobs.c if column is not jobs.c.request))
@@ -93,6 +95,8 @@ class JobQueue:
         total: int = 0,
     ) -> JobRow:
         """Create a job that takes chunks until it is closed."""
+        if total > _MOST_STEPS:
+            raise InvalidArgument(f"a total of {total} is too large; give the number to come, or 0")
         name = uuid.uuid4().hex
         connection.execute(
             jobs.insert().values(

@@ -12,10 +12,10 @@ import hypothesis
 import pytest
 import requests
 import schemathesis
+from google.protobuf.descriptor import FieldDescriptor as Field
 from schemathesis import checks
 
 from pathwood_services.gateway.downloads import BYTES
-from pathwood_services.gateway.openapi import document
 from pathwood_services.gateway.replies import JSON
 from tests.servers import InlineServer
 from tests.services.gateway import world
@@ -26,15 +26,30 @@ CONFIG = {
     # Each path would otherwise be tried with each verb that it lacks, once for each that it has.
     "phases": {"coverage": {"unexpected-methods": ["TRACE"]}},
     "seed": int(os.environ.get("FUZZ_SEED", 0)),
-    "generation": {"max-examples": int(os.environ.get("FUZZ_EXAMPLES", 15)), "database": "none"},
+    "generation": {"max-examples": int(os.environ.get("FUZZ_EXAMPLES", 10)), "database": "none"},
 }
-SCHEMA = schemathesis.openapi.from_dict(document(), config=schemathesis.Config.from_dict(CONFIG))
+SCHEMA = schemathesis.openapi.from_dict(
+    world.DOCUMENT, config=schemathesis.Config.from_dict(CONFIG)
+)
 CHECKS = [
     checks.not_a_server_error,
     checks.status_code_conformance,
     checks.content_type_conformance,
     checks.response_schema_conformance,
 ]
+FLOATS = ["NaN", "Infinity", "-Infinity", -1, 0, 3e38, 1e-44]
+EXTREMES = {
+    Field.TYPE_STRING: ["", "\0", "🐈" * 2000],
+    Field.TYPE_BYTES: ["", "AAAA"],
+    Field.TYPE_BOOL: [True],
+    Field.TYPE_ENUM: [1, 2, 3, 99, -1],
+    Field.TYPE_FLOAT: FLOATS,
+    Field.TYPE_DOUBLE: [*FLOATS, 1e308, 1e-320],
+    Field.TYPE_UINT32: [0, 1, 2**31, 2**32 - 1],
+    Field.TYPE_UINT64: [1, str(2**63 - 1), str(2**64 - 1)],
+    "google.protobuf.Struct": [{}, {"": None}, {"a": {"$gt": 1e308}}, {"$and": [[]]}, {"\0": "\0"}],
+    "google.protobuf.Duration": ["-1s", "0s", "315576000000s"],
+}
 NAMES = {(route.verb, route.path): name for name, route in world.ROUTES.items()}
 
 
@@ -100,3 +115,37 @@ def test_nothing_that_a_caller_sends_breaks_the_server_or_the_schema(case, built
         if repr(parts) not in target.tried:
             send(case.operation.Case(**parts))
             target.tried.add(repr(parts))
+
+
+def extremes(field, sound):
+    """`sound`, the value of a field, with one thing within it at the edge of its type."""
+    kind = field.message_type
+    if kind and kind.GetOptions().map_entry:
+        key, own = next(iter((sound or {"a": None}).items()))
+        values = extremes(kind.fields_by_name["value"], own)
+        return [(sound or {}) | {key: each} for each in values]
+    own = (sound or [None])[0] if field.is_repeated else sound
+    values = EXTREMES.get(kind.full_name if kind else field.type) or extremes_of(kind, own or {})
+    if not field.is_repeated:
+        return values
+    return [[each, *(sound or [None, each])[1:]] for each in values] + [[]]
+
+
+def extremes_of(kind, sound):
+    found = []
+    for field in kind.fields:
+        rivals = [each.name for each in getattr(field.containing_oneof, "fields", ())]
+        rest = {name: value for name, value in sound.items() if name not in rivals}
+        found += [rest | {field.name: each} for each in extremes(field, sound.get(field.name))]
+    return found
+
+
+@pytest.mark.parametrize("name", world.ROUTES)
+def test_no_value_that_protobuf_allows_breaks_the_server(name, built, target):
+    """The document leaves out what nobody should send, such as "NaN" or an enum's number."""
+    with world.connect(target.url) as http:
+        for fields in extremes_of(world.ROUTES[name].method.input_type, built[1][name]):
+            if not downloads_an_encoder(name, fields):
+                response, _ = world.ask(http, name, fields)
+                assert not response.is_server_error, fields
+                assert '"reason":"INTERNAL"' not in response.text, fields

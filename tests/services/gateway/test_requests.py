@@ -70,6 +70,7 @@ def test_a_file_saved_with_a_byte_order_mark_is_read(http, animals):
         (b'{"query": {"exampels": []}}', 'request.query has no field "exampels"; its fields are'),
         (b'{"limit": "many"}', "request.limit must be a whole number from 0"),
         (b'{"query": {"examples": {"item": "a"}}}', "request.query.examples must be a list"),
+        (b'{"min_score": false}', "request.min_score must be a number"),
         (b'{"limit": 1, "limit": 2}', '"limit" is given twice'),
         (b'{"limit": 1', "not valid JSON"),
         (b"[]", "request must be an object"),

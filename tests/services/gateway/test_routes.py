@@ -1,22 +1,18 @@
 """Every call has a route, and answers there as it does over gRPC."""
 
 import importlib
-import json
 import pkgutil
 
-import jsonschema_rs
 import pytest
 from google.protobuf import json_format, message_factory
 
 import pathwood.v1
 from pathwood import PathwoodError
 from pathwood_runtime.settings import Settings
-from pathwood_services.gateway.openapi import document
-from pathwood_services.gateway.replies import JSON, NDJSON
 from tests.servers import InlineServer
 from tests.services.gateway import world
+from tests.services.gateway.world import DOCUMENT
 
-DOCUMENT = document()
 OPERATIONS = [each for path in DOCUMENT["paths"].values() for each in path.values()]
 KEY = "correct horse battery"
 
@@ -73,18 +69,8 @@ def test_a_route_answers_by_its_schema_and_as_grpc_does(served, name):
         # The call over gRPC is then a repeat, which gets the same reply.
         fields = fields | {"request_id": name}
     streamed = route.method.server_streaming
-    media_type = NDJSON if streamed else JSON
-    response = http.request(**world.as_request(route, fields), headers={"Accept": media_type})
-    assert response.status_code == 200, response.text
-    assert response.headers["content-type"] == media_type
-
-    replies = [json.loads(line) for line in response.content.splitlines()]
-    documented = DOCUMENT["paths"][route.path][route.verb.lower()]["responses"]["200"]["content"]
-    schema = documented[media_type]["schema"] | {"components": DOCUMENT["components"]}
-    assert replies
-    for reply in replies:
-        jsonschema_rs.validate(schema, reply)
-
+    response, replies = world.ask(http, name, fields)
+    assert replies, response.text
     kind = message_factory.GetMessageClass(route.method.output_type)
     parsed = [
         json_format.ParseDict(each["result"] if streamed else each, kind()) for each in replies

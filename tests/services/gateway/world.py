@@ -2,17 +2,21 @@
 
 import base64
 import json
-from functools import reduce
+from functools import cache, reduce
 from urllib.parse import quote
 
 import httpx
+import jsonschema_rs
 from PIL import Image
 
+from pathwood_services.gateway.openapi import document
+from pathwood_services.gateway.replies import JSON, NDJSON
 from pathwood_services.gateway.routes import all_routes
 from tests import squares
 from tests.onnx_models import expected_vector, write_image_model
 from tests.samples import COLOURS, DIMENSIONS, file_bytes, fill_with_topics, picture
 
+DOCUMENT = document()
 ROUTES = {f"{route.service}.{route.method.name}": route for route in all_routes()}
 PHOTO = file_bytes(picture("red", seed=99))
 IMAGE = {"data": base64.b64encode(PHOTO).decode()}
@@ -48,6 +52,27 @@ def as_request(route, fields):
         request["content"] = base64.b64decode(fields.pop("data"))
     params = {name: json.dumps(v) if isinstance(v, dict) else v for name, v in fields.items()}
     return request | {"params": params}
+
+
+def ask(http, name, fields):
+    """The response, and its messages if it succeeded, which must all fit the route's schema."""
+    route = ROUTES[name]
+    media_type = NDJSON if route.method.server_streaming else JSON
+    response = http.request(**as_request(route, fields), headers={"Accept": media_type})
+    if response.is_error:
+        return response, []
+    assert response.headers["content-type"] == media_type
+    replies = [json.loads(line) for line in response.content.splitlines()]
+    for reply in replies:
+        _validator(name, media_type).validate(reply)
+    return response, replies
+
+
+@cache
+def _validator(name, media_type):
+    operation = DOCUMENT["paths"][ROUTES[name].path][ROUTES[name].verb.lower()]
+    schema = operation["responses"]["200"]["content"][media_type]["schema"]
+    return jsonschema_rs.validator_for(schema | {"components": DOCUMENT["components"]})
 
 
 def build(server, folder):

@@ -57,8 +57,12 @@ def test_rounds_are_played_by_keyboard_undone_and_resumed(page, client, photos):
     session = session_of(client, page)
     assert first_results == ids_of(session.page.results)
 
-    for key in ("y", "ArrowRight", "n", "y", "u"):
+    for key in ("y", "ArrowRight", "v", "n", "y"):
         page.keyboard.press(key)
+    expect(page.get_by_role("dialog", name=asked[4])).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(dialog(page)).to_have_count(0)
+    page.keyboard.press("u")
     button(page, f"Yes to {MARKUP}").click()
     audit(page)
     page.keyboard.press("Enter")

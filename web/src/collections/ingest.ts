@@ -2,8 +2,6 @@
 
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
-import { signal } from "@preact/signals";
-import { refresh } from "../api/collections";
 import { addFiles, getItems, startIngest, upload } from "../api/items";
 import type { Collection, IngestFile } from "../api/types";
 import { objection } from "../files/kinds";
@@ -15,21 +13,14 @@ const BATCH_FILES = 24;
 const BATCH_BYTES = 16 << 20;
 const FILES_AHEAD = 200;
 
-/** The names of the collections that files are on their way to. */
-export const sending = signal<string[]>([]);
+let sending = 0;
 
-addEventListener("beforeunload", (event) => sending.value.length && event.preventDefault());
+addEventListener("beforeunload", (event) => sending && event.preventDefault());
 
 export async function ingest(collection: Collection, picked: Picked) {
-  const { name } = collection;
-  sending.value = [...sending.value, name];
-  try {
-    await send(collection, picked);
-  } catch (error) {
-    toastError(error);
-  }
-  await refresh(name);
-  sending.value = sending.value.toSpliced(sending.value.indexOf(name), 1);
+  sending += 1;
+  await send(collection, picked).catch(toastError);
+  sending -= 1;
 }
 
 async function send(collection: Collection, { folder, files }: Picked) {

@@ -44,6 +44,9 @@ export function ItemTags({ collection: { name }, item }: { collection: Collectio
           })}
         </div>
       )}
+      {confidences.size > 0 && (
+        <p class="muted small">Nobody has checked those with a percentage.</p>
+      )}
       <form
         class="row"
         onSubmit={(event) => {

@@ -1,7 +1,7 @@
 import { useQuery } from "@tanstack/preact-query";
 import { ChevronLeft, ChevronRight, SearchX } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { imageAddress, itemsQuery } from "../api/items";
 import type { Collection, Item } from "../api/types";
 import { IconButton } from "../ui/Button";
@@ -18,19 +18,25 @@ interface Props {
   onClose: () => void;
   /** Buttons that act on the item. */
   actions: (item: Item) => ComponentChildren;
+  keys?: Record<string, () => void>;
 }
 
-export function ItemViewer({ collection, id, onStep, onClose, actions }: Props) {
+export function ItemViewer({ collection, id, onStep, onClose, actions, keys }: Props) {
   const query = useQuery({ ...itemsQuery(collection.name, [id]), placeholderData: (last) => last });
-  useEffect(() => {
-    const step = ({ key, target }: KeyboardEvent) => {
-      const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
-      const covered = document.querySelectorAll("dialog").length > 1;
-      if (by && !covered && !(target instanceof HTMLInputElement)) onStep(by);
+  // The screen's own shortcuts stop at a dialog.
+  useLayoutEffect(() => {
+    const all: Props["keys"] = {
+      ArrowLeft: () => onStep(-1),
+      ArrowRight: () => onStep(1),
+      ...keys,
     };
-    addEventListener("keydown", step);
-    return () => removeEventListener("keydown", step);
-  }, [onStep]);
+    const press = ({ key, target, ctrlKey, metaKey }: KeyboardEvent) => {
+      const covered = document.querySelectorAll("dialog").length > 1;
+      if (!(covered || ctrlKey || metaKey || target instanceof HTMLInputElement)) all[key]?.();
+    };
+    addEventListener("keydown", press);
+    return () => removeEventListener("keydown", press);
+  }, [onStep, keys]);
   return (
     <Dialog title={id} wide onClose={onClose}>
       <Loaded query={query}>

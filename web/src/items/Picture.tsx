@@ -17,7 +17,16 @@ export function Picture({ collection, id, item }: Props) {
   const pictured = item ? !!item.checksum : !!collection.encoder;
   if (pictured && failed !== id) {
     const address = imageAddress(collection.name, id);
-    return <img key={id} class="picture" src={address} alt={id} onError={() => setFailed(id)} />;
+    return (
+      <img
+        key={id}
+        class="picture"
+        src={address}
+        alt={id}
+        decoding="async"
+        onError={() => setFailed(id)}
+      />
+    );
   }
   return (
     <span class="picture no-image">

@@ -4,7 +4,8 @@ import type { RefObject } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 
 const GAP = 6;
-const SPARE_ROWS = 2;
+const SPARE_ROWS = 3;
+const STRIDE = 160;
 // Browsers cannot lay out a much taller box, so a longer grid moves faster than its scroll bar.
 const TALLEST = 8_000_000;
 
@@ -13,19 +14,22 @@ export function useVirtualGrid(
   count: number,
   aspect: number,
 ) {
-  const [{ width, height, scrolled }, setView] = useState({ width: 0, height: 0, scrolled: 0 });
+  const [width, setWidth] = useState(0);
+  const [height, setHeight] = useState(0);
+  const [scrolled, setScrolled] = useState(0);
   useLayoutEffect(() => {
     const box = scroller.current;
     if (!box) return;
-    const measure = () =>
-      setView({
-        width: box.firstElementChild?.clientWidth ?? 0,
-        height: box.clientHeight,
-        scrolled: box.scrollTop,
-      });
-    const resizes = new ResizeObserver(measure);
+    const resizes = new ResizeObserver(() => {
+      setWidth(box.firstElementChild?.clientWidth ?? 0);
+      setHeight(box.clientHeight);
+    });
     resizes.observe(box);
-    box.addEventListener("scroll", measure);
+    box.addEventListener("scroll", () => {
+      // Where the grid keeps pace with its scroll bar, the spare rows cover a short scroll.
+      const stride = box.scrollHeight < TALLEST ? STRIDE : 1;
+      setScrolled(Math.round(box.scrollTop / stride) * stride);
+    });
     return () => resizes.disconnect();
   }, [scroller]);
 

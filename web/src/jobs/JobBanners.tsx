@@ -18,7 +18,7 @@ export function JobBanners({ collection }: { collection: string }) {
     .join();
   const seen = useRef(ended);
   useEffect(() => {
-    if (seen.current !== undefined && seen.current !== ended) refresh(collection);
+    if (seen.current !== ended) refresh(collection);
     seen.current = ended;
   }, [ended, collection]);
 

@@ -40,6 +40,11 @@ export function Board({ collection, session, rounds }: Props) {
     if (id) rounds.mark("item", [id], grade);
     moveFocus("ArrowRight");
   };
+  const stepViewer = (by: number) => setViewed((id = "") => ids[ids.indexOf(id) + by] ?? id);
+  const markViewed = (id: string, grade: Grade) => {
+    rounds.mark("item", [id], grade);
+    stepViewer(1);
+  };
   useShortcuts([
     ARROWS,
     { keys: ["y"], does: "Yes, like this", run: () => markFocused(1) },
@@ -69,7 +74,7 @@ export function Board({ collection, session, rounds }: Props) {
           <section class="questions card stack" aria-label="Questions">
             <div class="row wrap">
               <h2>Are these what you want?</h2>
-              <p class="muted grow wide-only">Your answers to these teach the most.</p>
+              <p class="muted grow board-hint">Your answers to these teach the most.</p>
               <Button
                 kind="quiet"
                 disabled={!unanswered.length}
@@ -100,7 +105,8 @@ export function Board({ collection, session, rounds }: Props) {
         <ItemViewer
           collection={collection}
           id={viewed}
-          onStep={(by) => setViewed(ids[ids.indexOf(viewed) + by] ?? viewed)}
+          onStep={stepViewer}
+          keys={{ y: () => markViewed(viewed, 1), n: () => markViewed(viewed, -1) }}
           onClose={() => setViewed(undefined)}
           actions={({ id }) => <MarkButtons id={id} rounds={rounds} />}
         />
@@ -126,7 +132,7 @@ function RoundBar({ session, rounds }: Omit<Props, "collection">) {
         ) : (
           <span class="clip">
             {session.round ? `After ${counted(session.round, "round")}` : "No marks yet"}
-            <span class="wide-only">
+            <span class="board-hint">
               . Click what you want, or press <kbd>Y</kbd> and <kbd>N</kbd>.
             </span>
           </span>

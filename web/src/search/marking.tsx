@@ -7,8 +7,8 @@ import { Button } from "../ui/Button";
 import type { Rounds } from "./useRounds";
 
 const ANSWERS = [
-  { grade: 1, word: "Yes", look: "yes", icon: Check, corner: "right" },
   { grade: -1, word: "No", look: "no", icon: X, corner: "left" },
+  { grade: 1, word: "Yes", look: "yes", icon: Check, corner: "right" },
 ] as const;
 
 interface TileProps {
@@ -54,7 +54,7 @@ export function MarkButtons({ id, rounds }: { id: string; rounds: Rounds }) {
           aria-pressed={rounds.pending.item.get(id) === grade}
           onClick={() => rounds.toggle("item", id, grade)}
         >
-          {word}
+          {word} <kbd>{word[0]}</kbd>
         </Button>
       ))}
     </>
@@ -71,7 +71,7 @@ export function KeywordQuestions({ tags, rounds }: { tags: string[]; rounds: Rou
         return (
           <span key={tag} class={`chip keyword ${given?.look ?? ""}`}>
             <bdi class="clip">{tag}</bdi>
-            {ANSWERS.toReversed().map((answer) => (
+            {ANSWERS.map((answer) => (
               <button
                 key={answer.word}
                 type="button"

@@ -2,7 +2,7 @@
 
 import { useMutation } from "@tanstack/preact-query";
 import { Unplug } from "lucide-preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { cache } from "../api/cache";
 import { ApiError, api, connection } from "../api/client";
 import { Button } from "../ui/Button";
@@ -35,6 +35,8 @@ export function SignIn() {
     },
     meta: { inline: true },
   });
+  const field = useRef<HTMLInputElement>(null);
+  useEffect(() => field.current?.focus(), []);
   const { error } = signIn;
   const unreachable = error instanceof ApiError && error.reason !== "UNAUTHENTICATED";
   return (
@@ -50,6 +52,7 @@ export function SignIn() {
         <h1>Sign in to Pathwood</h1>
         <Field label="API key" hint="Whoever runs this server can give it to you.">
           <input
+            ref={field}
             type="password"
             required
             autocomplete="current-password"

@@ -5,7 +5,6 @@ import { findDoubts } from "../api/tags";
 import type { Collection } from "../api/types";
 import { Button } from "../ui/Button";
 import { Empty } from "../ui/states";
-import { percent } from "../ui/wording";
 import { Deck } from "./Deck";
 import { Trained } from "./training";
 
@@ -25,7 +24,7 @@ export function Doubts({ collection }: { collection: Collection }) {
           collection={collection}
           cards={find.data}
           total={find.data.length}
-          explain={(card) => `It has this tag, which looks ${percent(card.confidence)} likely`}
+          explain={() => "A person gave it, but it looks out of place"}
           takeBack={({ id, tag }) => changeTags(name, id, { add: tag })}
         >
           {button("Look again")}

@@ -87,6 +87,7 @@ def test_an_export_is_an_archive_or_its_only_file(http, client, name):
     archive = zipfile.ZipFile(io.BytesIO(export(wanted, "*/*").content))
     assert archive.namelist() == ["labels.png", "objects.csv"]
     alone = export(wanted[:1], "application/octet-stream").content
+    assert export(wanted, "application/octet-stream").status_code == 409
     assert alone == archive.read("labels.png")
     assert (np.asarray(opened(alone)) == squares.truth()).all()
 

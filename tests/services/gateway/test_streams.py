@@ -1,18 +1,23 @@
 """Streams in both directions, limits on bodies, deadlines, and the threads behind them."""
 
 import json
+import math
 import socket
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from http.client import HTTPResponse
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
-from pathwood.v1 import jobs_pb2
+from pathwood import NotFound
+from pathwood.v1 import index_pb2, jobs_pb2
 from pathwood_services.gateway import relay
+from pathwood_services.index.pictures import Pictures
+from tests.samples import file_bytes, picture
 from tests.servers import InlineServer, wait_until
 from tests.services.gateway.world import connect
 
@@ -162,6 +167,40 @@ def test_a_stalled_upload_gives_its_thread_back(small, monkeypatch):
     monkeypatch.setattr(relay, "STALL_SECONDS", 0.1)
     with begun(small, UPLOADS, "Content-Length: 100", bytes(50)) as connection:
         assert error_on(connection) == (409, "the upload stalled; send it again")
+
+
+@pytest.fixture
+def endless(small, monkeypatch):
+    """Every image has pieces without end, or until `pieces` is lowered to those sent."""
+    file = SimpleNamespace(sent=0, pieces=math.inf, closed=threading.Event())
+
+    def serve(*_arguments):
+        try:
+            while file.sent < file.pieces:
+                file.sent += 1
+                yield index_pb2.FilePiece(data=bytes(1 << 20))
+            raise NotFound("the rest is gone")
+        finally:
+            file.closed.set()
+
+    monkeypatch.setattr(Pictures, "serve", serve)
+    small.client.collection("photos").upsert(
+        ["a"], images=[file_bytes(picture("red", size=(8, 8)))]
+    )
+    return file
+
+
+def test_a_reply_that_is_not_read_does_not_pile_up_or_keep_its_thread(small, endless, monkeypatch):
+    monkeypatch.setattr(relay, "STALL_SECONDS", 0.5)
+    with small.http.stream("GET", "/v1/collections/photos/image?id=a"):
+        assert endless.closed.wait(30)
+    assert endless.sent < 64
+
+
+def test_a_download_that_breaks_off_never_looks_whole(small, endless):
+    endless.pieces = 3
+    with pytest.raises(httpx.RemoteProtocolError):
+        small.http.get("/v1/collections/photos/image?id=a")
 
 
 def test_a_fault_shows_an_incident_and_not_its_text(small, caplog):

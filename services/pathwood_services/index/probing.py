@@ -11,7 +11,9 @@ give a bound on the score that rules them out.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from pathwood_learning.arrays import Indices, Mask, Matrix, Vector
@@ -22,6 +24,8 @@ Slots = NDArray[np.int32]
 # Rounding moves a score by 0.29 steps on average. This is five times that.
 _ERROR_IN_STEPS = 1.5
 _FIRST_REACH = 0.05
+_AHEAD = 4
+_CACHE_LINE = 64
 SKETCH_WIDTH = 64
 
 
@@ -193,13 +197,18 @@ def scan(
     """Like `probe`, for so few rows that choosing cells would cost more than scoring them all."""
     (centroid_codes, centroid_steps), (codes, steps, cells, slots) = centroids, members
     (whole, unit), length = _whole_numbers(query), np.sqrt((query * query).sum())
-    best, hopes = np.full(count, -np.inf, np.float32), np.empty(len(rows), np.float32)
-    for at, row in enumerate(rows):
-        slot = slots[row]
-        base = centroid_steps[cells[slot]] * unit * _dot(centroid_codes, cells[slot], whole)
-        hopes[at] = base + steps[slot] * unit * _dot(codes, slot, whole)
-    for at, row in enumerate(rows):
-        error = _error(steps[slots[row]], length, unit)
+    # One array at a time, so that the waits for memory overlap.
+    own = slots[rows]
+    own_cells, own_steps = cells[own], steps[own]
+    best, hopes = np.full(count, -np.inf, np.float32), centroid_steps[own_cells] * unit
+    for at in range(len(rows)):
+        _fetch(centroid_codes, own_cells[min(at + _AHEAD, len(rows) - 1)])
+        hopes[at] *= _dot(centroid_codes, own_cells[at], whole)
+    for at in range(len(rows)):
+        _fetch(codes, own[min(at + _AHEAD, len(rows) - 1)])
+        hopes[at] += own_steps[at] * unit * _dot(codes, own[at], whole)
+    for at in range(len(rows)):
+        error = _error(own_steps[at], length, unit)
         _admit(best, hopes[at] - error)
         hopes[at] += error
     found: Indices = rows[hopes >= best[0]]
@@ -275,6 +284,25 @@ def _dot(codes: Codes, row: int, whole: NDArray[np.int16]) -> np.float32:
     for column in range(len(whole)):
         total = np.int32(total + np.int32(codes[row, column]) * np.int32(whole[column]))
     return np.float32(total)
+
+
+@njit(inline="always")  # type: ignore[untyped-decorator]
+def _fetch(codes: Codes, row: int) -> None:
+    """Scattered rows take far longer to arrive than to score, so they are asked for early."""
+    for column in range(0, codes.shape[1], _CACHE_LINE):
+        _prefetch(codes.ctypes.data + np.uintp(np.intp(row) * codes.shape[1] + column))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_typing: Any, address: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        pointer, word = builder.inttoptr(values[0], ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+        # For reading, into every level of the cache, as data.
+        builder.call(hint, [pointer, word(0), word(3), word(1)])
+
+    return types.void(types.uintp), generate
 
 
 @njit  # type: ignore[untyped-decorator]

@@ -98,7 +98,8 @@ def _rejected_copies(snapshot: Snapshot, points: Points, relevant: Mask) -> Mask
             return np.zeros_like(relevant)
     embeddings = points.family(snapshot, "embedding")
     liked = set(map(bytes, embeddings[relevant]))
-    return np.array([bytes(each) in liked for each in embeddings], bool) & ~relevant
+    copies: Mask = np.array([bytes(each) in liked for each in embeddings], bool) & ~relevant
+    return copies
 
 
 def _latest(

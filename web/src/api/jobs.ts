@@ -25,14 +25,6 @@ export function getJob(job: string) {
   return reply(api.GET("/v1/jobs/{job}", { params: { path: { job } } }));
 }
 
-export function jobQuery(job: string) {
-  return queryOptions({
-    queryKey: ["jobs", "one", job],
-    queryFn: () => getJob(job),
-    refetchInterval: ({ state }) => (state.data && hasEnded(state.data) ? false : BUSY_MS),
-  });
-}
-
 /** A collection's latest jobs. */
 export function jobsQuery(collection: string) {
   const params = { query: { collection, page_size: LISTED } };

@@ -36,6 +36,7 @@ export function PickButton({ pick, onPick, ...button }: PickProps) {
 /** While it is rendered, the whole window takes dropped files and folders. */
 export function DropTarget({ label, onPick }: { label: string; onPick: (picked: Picked) => void }) {
   const [over, setOver] = useState(false);
+  const [reading, setReading] = useState(false);
   useEffect(() => {
     const listening = new AbortController();
     const listen = (name: "dragover" | "drop", handle: (transfer: DataTransfer) => void) =>
@@ -51,15 +52,19 @@ export function DropTarget({ label, onPick }: { label: string; onPick: (picked: 
     listen("dragover", () => setOver(true));
     listen("drop", (transfer) => {
       setOver(false);
-      dropped(transfer).then(onPick).catch(toastError);
+      setReading(true);
+      dropped(transfer)
+        .then(onPick)
+        .catch(toastError)
+        .finally(() => setReading(false));
     });
     addEventListener("dragleave", (event) => event.relatedTarget || setOver(false), listening);
     return () => listening.abort();
   }, [onPick]);
-  return over ? (
+  return over || reading ? (
     <div class="drop-target">
       <FolderInput size={40} />
-      {label}
+      {reading ? "Listing the files…" : label}
     </div>
   ) : null;
 }

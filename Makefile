@@ -77,7 +77,7 @@ wheel: .venv/installed
 
 BENCHMARKS := feedback qdrant_check encoders siglip2_agreement harmonic_paper opf_paper ingest \
 	tags_quality tags_service predicted_keywords segmentation segmentation_scale regions \
-	index_speed service_scale pool_quality http_round page
+	index_speed service_scale pool_quality http_round page page_strokes
 
 bench: .venv/peers
 	$(if $(DATA),,$(error Give the data folder as DATA=folder; docs/results/README.md has its layout))

@@ -22,6 +22,8 @@ class Easel:
         self.look()
 
     def settle(self):
+        # A turn of the wheel arrives with the next frame.
+        self.page.evaluate("() => new Promise(requestAnimationFrame)")
         expect(self.stage).to_have_attribute("aria-busy", "false", timeout=30_000)
 
     def look(self):

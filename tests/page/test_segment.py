@@ -13,7 +13,7 @@ from PIL import Image
 from playwright.sync_api import expect
 from scipy import ndimage
 
-from tests.page.browsing import MARKUP, audit, button, choose, download
+from tests.page.browsing import MARKUP, audit, button, choose, download, drop
 from tests.page.easel import Easel
 from tests.services.segmentation.fields import cells, dice, fluorescence, photo, strokes
 
@@ -180,7 +180,11 @@ def test_a_large_image_is_painted_at_the_right_pixel_and_never_sent_whole(page, 
     page.mouse.move(*easel.find((0, 0, 255)))
     for _ in range(16):
         page.mouse.wheel(0, -100)
-    page.keyboard.press("ArrowLeft")
+    before = easel.find((255, 0, 0))
+    # A pause ends the wheel's turn, and a trackpad's small steps then move the image.
+    page.wait_for_timeout(300)
+    page.mouse.wheel(10, 20)
+    assert np.subtract(before, easel.find((255, 0, 0))) == pytest.approx((10, 20), abs=1)
     page.keyboard.down("Space")
     page.mouse.down()
     page.mouse.move(*np.add(easel.on_page((7010, 2110)), (-120, -60)).tolist())
@@ -288,7 +292,7 @@ def test_a_failed_stroke_is_shown_and_stored_once(page, expected_errors, segment
     assert np.argwhere(canvas.labels).tolist() == [[10, 10], [20, 20]]
 
 
-def test_one_finger_paints_and_two_zoom(page, show):
+def test_a_finger_and_a_pen_paint_and_two_fingers_zoom(page, show):
     canvas, easel = show(discs()[1])
     touchscreen = page.context.new_cdp_session(page)
 
@@ -298,15 +302,43 @@ def test_one_finger_paints_and_two_zoom(page, show):
             touchscreen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": places})
 
     touch([(20, 30)], [(60, 30)])
+    x, y = easel.on_page((61, 30))
+    for kind in ("mousePressed", "mouseReleased"):
+        pen = {"type": kind, "x": x, "y": y, "button": "left", "pointerType": "pen"}
+        touchscreen.send("Input.dispatchMouseEvent", pen)
+    # Once there is a pen, a finger is a resting hand.
+    touch([(20, 50)], [(21, 50)])
     touch([(80, 80), (112, 80)], [(64, 80), (128, 80)])
     easel.settle()
 
-    assert np.argwhere(canvas.labels).tolist() == [[30, column] for column in range(20, 61)]
+    assert np.argwhere(canvas.labels).tolist() == [[30, column] for column in range(20, 62)]
     zoom = int(page.get_by_title("Zoom to 100%").inner_text().removesuffix("%"))
     assert zoom == pytest.approx(200 * easel.scale[0], 0.02)
 
 
-def test_a_folder_is_segmented_and_downloaded(page, show, tmp_path):
+def test_a_dropped_folder_is_added_and_painted_by_keyboard(
+    page, expected_errors, segmenter, tmp_path
+):
+    (tmp_path / "plate/day #2").mkdir(parents=True)
+    Image.fromarray(discs()[1][:159, :191]).save(tmp_path / "plate/day #2/100%.png")
+    (tmp_path / "plate/broken.tif").write_text("no picture")
+    expected_errors.append("status of 400")
+    visit(page, segmenter)
+    button(page, "Add images").wait_for()
+
+    drop(page, tmp_path / "plate")
+    expect(page.get_by_role("dialog")).to_contain_text("broken.tif")
+    page.keyboard.press("Escape")
+    easel = Easel(page, (159, 191))
+    for key in ("2", "Enter", "ArrowRight", "Enter"):
+        easel.stage.press(key)
+    easel.settle()
+
+    painted = np.argwhere(segmenter.canvas("day #2/100%.png").labels == 2).tolist()
+    assert painted == [[79, 95], [79, int(95.5 + 48 / easel.scale[0])]]
+
+
+def test_a_folder_is_segmented_and_downloaded(page, show, segmenter, tmp_path):
     inside, image = discs()
     canvas, _ = show(image)
     canvas.scribble(strokes(inside), predict=False)
@@ -318,18 +350,20 @@ def test_a_folder_is_segmented_and_downloaded(page, show, tmp_path):
     (tmp_path / "plate/notes.txt").write_text("passed over")
 
     button(page, "Run on a folder").click()
-    choose(page, "Choose a folder", tmp_path / "plate")
+    button(page, "Choose a folder").wait_for()
+    drop(page, tmp_path / "plate")
     button(page, "Segment 3 images").click()
     expect(page.get_by_text("1 failed")).to_be_visible(timeout=60_000)
     audit(page)
     masks = unzip(download(page, page.get_by_role("link", name="Download")))
 
+    assert len(segmenter.canvases()) == 1
     assert masks.keys() == {f"{stem}_labels.png" for stem in truths}
     for stem, truth in truths.items():
         assert dice(np.array(Image.open(masks[f"{stem}_labels.png"])), truth) > 0.9
 
 
-def test_a_run_is_stopped(page, show, client, segmenter, tmp_path):
+def test_a_run_is_stopped(page, show, tmp_path):
     inside, image = discs()
     show(image)[0].scribble(strokes(inside), predict=False)
     Image.fromarray(image).save(tmp_path / "a.png")
@@ -343,7 +377,7 @@ def test_a_run_is_stopped(page, show, client, segmenter, tmp_path):
     expect(page.get_by_text("Stopped")).to_be_visible()
 
 
-def test_images_and_segmenters_are_deleted(page, show, client, segmenter, tmp_path):
+def test_images_and_segmenters_are_deleted(page, show, client, segmenter):
     show(discs()[1])
     button(page, "Remove this image").click()
     expect(page.get_by_role("dialog")).to_contain_text(MARKUP)

@@ -38,7 +38,14 @@ export function SegmenterPage({ name }: { name: string }) {
       <Loaded query={segmenter}>
         {(found) => (
           <Loaded query={canvases}>
-            {(all) => <Images studio={studioOf(found)} canvases={all} shown={canvas} />}
+            {(all) => (
+              <Images
+                studio={studioOf(found)}
+                canvases={all}
+                shown={canvas}
+                takesDrops={dialog !== "folder"}
+              />
+            )}
           </Loaded>
         )}
       </Loaded>
@@ -63,15 +70,14 @@ export function SegmenterPage({ name }: { name: string }) {
   );
 }
 
-function Images({
-  studio,
-  canvases,
-  shown,
-}: {
+interface ImagesProps {
   studio: Studio;
   canvases: Canvas[];
   shown?: Canvas;
-}) {
+  takesDrops: boolean;
+}
+
+function Images({ studio, canvases, shown, takesDrops }: ImagesProps) {
   const adding = useImageAdding(studio);
   return (
     <>
@@ -93,7 +99,7 @@ function Images({
           </PickButton>
         </Empty>
       )}
-      <DropTarget label="Drop to add images to paint on" onPick={adding.add} />
+      {takesDrops && <DropTarget label="Drop to add images to paint on" onPick={adding.add} />}
       {adding.dialog}
     </>
   );

@@ -61,8 +61,8 @@ export function ImageStrip({ studio, canvases, shown, adding }: Props) {
           action="Remove"
           onClose={() => setRemoving(false)}
           onSubmit={async () => {
-            studio.discard(shown.name);
             await deleteCanvas(name, shown.name);
+            studio.discard(shown.name);
           }}
         >
           <p>The segmenter forgets the strokes on it. Your own file stays.</p>

@@ -3,7 +3,7 @@ import { useRef, useState } from "preact/hooks";
 import { ApiError } from "../../api/client";
 import type { Picked } from "../../files/picked";
 import { link, route, setQuery } from "../../shell/route";
-import { Dialog } from "../../ui/Dialog";
+import { Dialog, FormDialog } from "../../ui/Dialog";
 import { Notice } from "../../ui/states";
 import { toastError } from "../../ui/toasts";
 import { counted } from "../../ui/wording";
@@ -12,6 +12,8 @@ import type { Studio } from "../Studio";
 import { AxesDialog } from "./AxesDialog";
 import { readAmbiguity } from "./axes";
 import { type Source, sourcesIn } from "./sources";
+
+const MANY = 20;
 
 export interface Adding {
   add: (picked: Picked) => void;
@@ -28,6 +30,12 @@ export function useImageAdding(studio: Studio): Adding {
   const [dialog, setDialog] = useState<ComponentChildren>();
   const turn = useRef(Promise.resolve());
 
+  /** Ends when the dialog has closed. */
+  async function ask(render: (close: () => void) => ComponentChildren) {
+    await new Promise<void>((close) => setDialog(render(close)));
+    setDialog(undefined);
+  }
+
   /** `answers` are by the number of axes, since files that come together are alike. */
   async function addOne({ id, files }: Source, answers: Map<number, string>) {
     const uploads = await uploadFiles(studio.segmenter, files);
@@ -39,33 +47,49 @@ export function useImageAdding(studio: Studio): Adding {
       const count = readAmbiguity(error.message).shape.length;
       const known = answers.get(count);
       if (known) return await store(known);
-      return await new Promise<Canvas | undefined>((done) => {
-        let added: Canvas | undefined;
-        const answer = async (axes: string) => {
-          added = await store(axes);
-          answers.set(count, axes);
-          studio.axes = axes;
-        };
-        const close = () => {
-          setDialog(undefined);
-          done(added);
-        };
-        setDialog(
-          <AxesDialog
-            key={id}
-            image={id}
-            message={error.message}
-            onAnswer={answer}
-            onClose={close}
-          />,
-        );
-      });
+      let added: Canvas | undefined;
+      const answer = async (axes: string) => {
+        added = await store(axes);
+        answers.set(count, axes);
+        studio.axes = axes;
+      };
+      await ask((onClose) => (
+        <AxesDialog
+          key={id}
+          image={id}
+          message={error.message}
+          onAnswer={answer}
+          onClose={onClose}
+        />
+      ));
+      return added;
     }
+  }
+
+  async function confirmMany(count: number): Promise<boolean> {
+    let confirmed = false;
+    const confirm = async () => {
+      confirmed = true;
+    };
+    await ask((onClose) => (
+      <FormDialog
+        title={`Add ${counted(count, "image")}?`}
+        action="Add them all"
+        onSubmit={confirm}
+        onClose={onClose}
+      >
+        <p>
+          A few typical images are enough to paint on. “Run on a folder” then segments the rest.
+        </p>
+      </FormDialog>
+    ));
+    return confirmed;
   }
 
   async function addAll(picked: Picked) {
     const [sources, answers] = [await sourcesIn(picked), new Map<number, string>()];
     if (!sources.length) throw new Error("That is no image. Add a photo, TIFF, NIfTI or DICOM.");
+    if (sources.length > MANY && !(await confirmMany(sources.length))) return;
     const failures: string[] = [];
     let first: Canvas | undefined;
     for (const [index, source] of sources.entries()) {
@@ -84,8 +108,7 @@ export function useImageAdding(studio: Studio): Adding {
       }
     }
     setProgress("");
-    if (failures.length)
-      setDialog(<Failures messages={failures} onClose={() => setDialog(undefined)} />);
+    if (failures.length) await ask((close) => <Failures messages={failures} onClose={close} />);
   }
 
   const add = (picked: Picked) => {

@@ -20,7 +20,7 @@ export function ContrastPanel({ viewer: { contrast, image } }: { viewer: Viewer 
   return (
     <section class="stack" aria-label="Contrast">
       <div class="row">
-        <h2 class="grow">{channels.length > 1 ? "Channels and contrast" : "Contrast"}</h2>
+        <h2 class="grow">{channels.length > 1 ? "Channels" : "Contrast"}</h2>
         <Button kind="quiet" disabled={!contrast.changed} onClick={() => contrast.reset()}>
           Reset
         </Button>

@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 
 interface Props {
   label: string;
@@ -50,15 +51,21 @@ interface NumberProps {
 
 /** Beside a slider, for an exact value. It shows the true one again if it is given a wrong one. */
 export function ExactValue({ label, value, onChange }: NumberProps) {
+  const field = useRef<HTMLInputElement>(null);
+  const show = () => {
+    if (field.current) field.current.valueAsNumber = value;
+  };
+  // As a prop, the value would replace what is being typed at every render.
+  useLayoutEffect(show, [value]);
   return (
     <input
+      ref={field}
       type="number"
       step="any"
       aria-label={label}
-      value={value}
-      onChange={({ currentTarget: field }) => {
-        const typed = field.valueAsNumber;
-        field.valueAsNumber = value;
+      onChange={(event) => {
+        const typed = event.currentTarget.valueAsNumber;
+        show();
         if (Number.isFinite(typed)) onChange(typed);
       }}
     />

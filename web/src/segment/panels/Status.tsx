@@ -38,14 +38,14 @@ export function Faults({ viewer }: { viewer: Viewer }) {
   ) : null;
 }
 
-function advice({ studio, overlay, canvas, busy, error }: Viewer): string | undefined {
+function advice({ studio, overlay, canvas, busy, error, untaught }: Viewer): string | undefined {
   if (studio.queue.failure.value || error.value || studio.overlay.value === "none") return;
   const { all, used } = studio.classes;
   const unused = all.value.find(({ label }) => !used.value.has(label));
   if (all.value.length < 2 && !overlay.newest.value?.tile.pixels.length) {
     return "Add a class for each kind of thing in the image, and one for the background.";
   }
-  if (overlay.newest.value?.tile.untaught) {
+  if (untaught.value) {
     if (!studio.strokesOn(canvas.name)) {
       const chosen = studio.classes.chosen.value;
       return `Drag over the image to paint a few examples of ${chosen && className(chosen)}.`;
@@ -55,7 +55,7 @@ function advice({ studio, overlay, canvas, busy, error }: Viewer): string | unde
     return `Now choose ${next} and paint some of that. The mask appears once two classes are painted.`;
   }
   if (overlay.partial.value) {
-    return "The overlay covers only a part of so large a view. Zoom in to see it anywhere else.";
+    return "The dark part has no overlay yet. Zoom in or paint there to see it.";
   }
 }
 

@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { hasEnded } from "../../api/jobs";
 import type { Job } from "../../api/types";
 import type { Picked } from "../../files/picked";
-import { PickButton } from "../../files/pickers";
+import { DropTarget, PickButton } from "../../files/pickers";
 import { JobProgress } from "../../jobs/JobProgress";
 import { Button } from "../../ui/Button";
 import { Dialog } from "../../ui/Dialog";
@@ -79,7 +79,8 @@ function FolderForm({ studio, learnt }: { studio: Studio; learnt: ClassStyle[] }
           Choose a folder
         </PickButton>
         <p class={folder ? "" : "muted"} role="status">
-          {folder ? `${counted(found ?? 0, "image")} in “${folder.name}”` : "Subfolders count too."}
+          {folder ? counted(found ?? 0, "image") : "Or drop one here."}
+          {folder?.name && ` in “${folder.name}”`}
         </p>
       </div>
       <ResultFields
@@ -102,6 +103,7 @@ function FolderForm({ studio, learnt }: { studio: Studio; learnt: ClassStyle[] }
           </select>
         </Field>
       </details>
+      <DropTarget label="Drop a folder to segment" onPick={pick} />
       {start.error && <Notice kind="error">{start.error.message}</Notice>}
       <div class="dialog-actions row">
         <Button

@@ -1,4 +1,4 @@
-import { signal } from "@preact/signals";
+import { batch, signal } from "@preact/signals";
 import type { Point } from "../viewer/plane";
 import type { Viewer } from "../viewer/Viewer";
 import { MOST_POINTS, type Stroke, touchesImage } from "./stroke";
@@ -34,8 +34,10 @@ export class Brush {
 
   lift() {
     const stroke = this.wet.value;
-    if (stroke && touchesImage(stroke)) this.viewer.paint(stroke);
-    this.cancel();
+    batch(() => {
+      if (stroke && touchesImage(stroke)) this.viewer.paint(stroke);
+      this.cancel();
+    });
   }
 
   cancel() {

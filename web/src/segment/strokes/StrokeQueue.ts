@@ -53,8 +53,10 @@ export class StrokeQueue {
 
   /** Gives up all that waits for a canvas, since an undo means nothing without its stroke. */
   discard(canvas: string) {
+    const others = this.waiting.value.filter((each) => each.canvas !== canvas);
+    if (others.length === this.waiting.value.length) return;
     batch(() => {
-      this.waiting.value = this.waiting.value.filter((each) => each.canvas !== canvas);
+      this.waiting.value = others;
       this.failure.value = undefined;
       this.revision.value++;
     });

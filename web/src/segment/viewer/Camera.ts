@@ -20,7 +20,7 @@ export class Camera {
 
   constructor(private readonly plane: ReadonlySignal<Plane>) {}
 
-  readonly fittingZoom = computed(() => {
+  private readonly fittingZoom = computed(() => {
     const { width, height, pixel } = this.plane.value;
     const room = (side: number) => Math.max(1, side - 2 * MARGIN);
     return Math.min(

@@ -1,7 +1,7 @@
 import type { Stroke } from "../strokes/stroke";
 import type { Camera } from "./Camera";
 import type { Look } from "./pictures";
-import type { Point } from "./plane";
+import type { Box, Point } from "./plane";
 import type { Held } from "./TileLayer";
 
 /** One of the stacked <canvas> elements, drawn on in the plane's coordinates. */
@@ -15,8 +15,11 @@ export class Surface {
     this.context = element.getContext("2d") as CanvasRenderingContext2D;
   }
 
-  /** Starts afresh with these tiles. Each hides what it covers, even where it is clear. */
-  show(tiles: Held[], look: Look) {
+  /**
+   * Starts afresh with these tiles. Each hides what it covers, even where it is clear. With
+   * `veiled`, what none of them covers is darkened.
+   */
+  show(tiles: Held[], look: Look, veiled = false) {
     const { context, element } = this;
     const { width, height } = this.camera.screen.value;
     const size = [
@@ -26,15 +29,15 @@ export class Surface {
     if (element.width !== size[0] || element.height !== size[1])
       [element.width, element.height] = size;
     context.clearRect(0, 0, ...size);
+    if (veiled) context.fillRect(...this.boxOnDevice(this.camera.visible));
     for (const { box, tile } of tiles) {
-      // Whole device pixels leave no seams between tiles.
-      const [left, top] = this.onDevice({ x: box.left, y: box.top });
-      const [right, bottom] = this.onDevice({ x: box.left + box.width, y: box.top + box.height });
-      if (right <= 0 || bottom <= 0 || left >= size[0] || top >= size[1]) continue;
-      const target = [left, top, right - left, bottom - top] as const;
+      const target = this.boxOnDevice(box);
+      const [left, top, wide, high] = target;
+      if (left + wide <= 0 || top + high <= 0 || left >= size[0] || top >= size[1]) continue;
       context.clearRect(...target);
       if (!tile.pixels.length) continue;
-      context.imageSmoothingEnabled = tile.step > 1 || target[2] < 2 * tile.width;
+      const enlarged = wide >= 2 * tile.width || high >= 2 * tile.height;
+      context.imageSmoothingEnabled = tile.step > 1 || !enlarged;
       const source = [0, 0, box.width / tile.step, box.height / tile.step] as const;
       context.drawImage(look.picture(tile), ...source, ...target);
     }
@@ -60,6 +63,13 @@ export class Surface {
     for (const { x, y } of points) context.lineTo(x + 0.5, y + 0.5);
     context.stroke();
     context.restore();
+  }
+
+  /** In whole pixels, which leaves no seams between tiles. */
+  private boxOnDevice(box: Box) {
+    const [left, top] = this.onDevice({ x: box.left, y: box.top });
+    const [right, bottom] = this.onDevice({ x: box.left + box.width, y: box.top + box.height });
+    return [left, top, right - left, bottom - top] as const;
   }
 
   private onDevice(point: Point): [number, number] {

@@ -43,6 +43,7 @@ export class TileLayer {
   readonly newest = signal<Held | undefined>(undefined);
   private readonly held = new Map<string, Held>();
   private readonly fetching = new Set<string>();
+  private lastShown: Held[] = [];
 
   /** `demand` gives nothing while the layer is hidden. */
   constructor(
@@ -98,7 +99,11 @@ export class TileLayer {
     const others = this.tilesOf(this.wanted.value?.plane).filter(
       (each) => !own.includes(each) && (partial ? this.isCurrent(each) : waiting),
     );
-    return [...others, ...own];
+    const [before, now] = [this.lastShown, [...others, ...own]];
+    // The same array again spares a drawing of the whole screen.
+    const same = now.length === before.length && now.every((each, at) => each === before[at]);
+    this.lastShown = same ? before : now;
+    return this.lastShown;
   });
 
   /** The coarsest first. */

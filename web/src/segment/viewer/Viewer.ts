@@ -1,6 +1,7 @@
 /** One image on screen: the plane that is shown, its three layers, and the brush on it. */
 
-import { batch, computed, effect, signal, untracked } from "@preact/signals";
+import { batch, computed, effect, signal } from "@preact/signals";
+import { connection } from "../../api/client";
 import { type Canvas, fetchTile, type TileRequest } from "../calls";
 import type { Studio } from "../Studio";
 import { Brush } from "../strokes/Brush";
@@ -24,7 +25,7 @@ export const BRUSH_SIZES = [1, 3, 5, 7, 9, 13, 17, 23, 31, 41, 55, 75, 101, 141,
 
 const FIRST_BRUSH_ON_SCREEN = 5;
 const OVERLAY_TILES = 24;
-const LABELS_DELAY_MS = 400;
+const PAUSE_MS = 400;
 
 export class Viewer {
   readonly across = signal<Across>("Z");
@@ -40,8 +41,9 @@ export class Viewer {
   readonly traced = signal<Stroke[]>([]);
   private readonly chosenSize = signal<number | undefined>(undefined);
   private readonly lastPainted = signal<Point | undefined>(undefined);
-  /** It trails the queue's while strokes are being traced, which leaves the server to the mask. */
   private readonly labelsRevision = signal(0);
+  /** The labels layer may show a stroke that has been taken back. */
+  private undid = false;
 
   constructor(
     readonly studio: Studio,
@@ -56,8 +58,9 @@ export class Viewer {
   /** Whether dragging moves the image, and does not paint. */
   readonly moving = computed(() => this.spaceHeld.value || this.studio.tool.value === "hand");
 
+  /** Until one is chosen, it keeps about one width on screen. */
   readonly brushSize = computed(() => {
-    const wanted = FIRST_BRUSH_ON_SCREEN / this.camera.fittingZoom.value;
+    const wanted = FIRST_BRUSH_ON_SCREEN / this.camera.pose.value.zoom;
     return this.chosenSize.value ?? BRUSH_SIZES.findLast((size) => size <= wanted) ?? 1;
   });
 
@@ -95,30 +98,19 @@ export class Viewer {
       !this.overlay.complete.value,
   );
 
+  /** Whether the overlay is waiting for two classes to be painted. */
+  readonly untaught = computed(() => !!this.overlay.newest.value?.tile.untaught);
+
   readonly error = computed(() => this.layers.map((each) => each.error.value).find(Boolean));
 
   /** Keeps the layers up to date until the function that it returns is called. */
   start(): () => void {
     const { queue, classes } = this.studio;
     const stops = [
-      effect(() => {
-        const revision = queue.revision.value;
-        // A stored stroke shows that the server is back.
-        untracked(() => this.retry());
-        const catchUp = () => {
-          this.labelsRevision.value = revision;
-        };
-        if (!this.traced.peek().length) return catchUp();
-        const timer = setTimeout(catchUp, LABELS_DELAY_MS);
-        return () => clearTimeout(timer);
-      }),
-      effect(() => {
-        const fetched =
-          this.labels.complete.value && this.labelsRevision.value === queue.revision.value;
-        const waiting = queue.waiting.value.map(({ stroke }) => stroke);
-        if (fetched)
-          this.traced.value = this.traced.peek().filter((each) => waiting.includes(each));
-      }),
+      connection.subscribe((state) => state === "open" && this.retry()),
+      queue.revision.subscribe(() => this.retry()),
+      effect(() => this.followStrokes()),
+      effect(() => this.dropTraced()),
       ...this.layers.flatMap((layer) => [
         layer.start(),
         layer.newest.subscribe((held) => classes.noticeUsed(held?.tile.classes ?? [])),
@@ -166,6 +158,7 @@ export class Viewer {
 
   undo() {
     if (this.studio.strokesOn(this.canvas.name) < 1) return;
+    this.undid = true;
     batch(() => {
       const stroke = this.studio.undo(this.canvas.name);
       this.traced.value = this.traced.value.filter((each) => each !== stroke);
@@ -188,6 +181,26 @@ export class Viewer {
       this.traced.value = this.traced.value.filter((each) => each.canvas !== canvas);
       this.studio.discard(canvas);
     });
+  }
+
+  /** While the strokes are traced, the server is left to the overlay until the painter pauses. */
+  private followStrokes() {
+    const revision = this.studio.queue.revision.value;
+    const catchUp = () => {
+      this.labelsRevision.value = revision;
+    };
+    if (this.undid || !this.traced.peek().length) return catchUp();
+    if (this.busy.value) return;
+    const timer = setTimeout(catchUp, PAUSE_MS);
+    return () => clearTimeout(timer);
+  }
+
+  private dropTraced() {
+    const { revision, waiting } = this.studio.queue;
+    if (!this.labels.complete.value || this.labelsRevision.value !== revision.value) return;
+    const unsaved = waiting.value.map(({ stroke }) => stroke);
+    this.traced.value = this.traced.peek().filter((each) => unsaved.includes(each));
+    this.undid &&= unsaved.length > 0;
   }
 
   private trace(stroke: Stroke) {

@@ -26,7 +26,8 @@ export function keepDrawing(stage: HTMLElement, viewer: Viewer): () => void {
     }),
     effect(() => {
       const look = viewer.overlay === viewer.mask ? tinted.value : DOUBT;
-      overlay.show(viewer.overlay.shown.value, look);
+      const { shown, partial } = viewer.overlay;
+      overlay.show(shown.value, look, partial.value && !viewer.untaught.value);
     }),
     effect(() => {
       strokes.show(viewer.labels.shown.value, painted.value);

@@ -122,10 +122,10 @@ class Lookup:
         self._sql, self._fixed = str(compiled), dict(compiled.params or {})
 
     def rows(self, connection: sa.Connection, **values: object) -> list[Any]:
-        return self.cursor(connection, **values).fetchall()
+        return _driver(connection).execute(self._sql, self._fixed | values).fetchall()
 
     def cursor(self, connection: sa.Connection, **values: object) -> sqlite3.Cursor:
-        return _driver(connection).execute(self._sql, self._fixed | values)
+        return _driver(connection).cursor().execute(self._sql, self._fixed | values)
 
 
 def after_commit(connection: sa.Connection, action: Callable[[], None]) -> None:
@@ -177,11 +177,13 @@ class Database:
             connection = self._readers.pop()
         except IndexError:
             connection = self._engine.connect()
+        driver = _driver(connection)
         try:
-            _driver(connection).execute("BEGIN")
+            driver.execute("BEGIN")
             yield connection
         finally:
-            _driver(connection).rollback()
+            driver.close_cursors()
+            driver.rollback()
             if len(self._readers) < _IDLE_READERS:
                 self._readers.append(connection)
             else:
@@ -195,7 +197,10 @@ class Database:
             with self._writing, _driver(self._writer) as transaction:
                 transaction.execute("BEGIN IMMEDIATE")
                 self._writer.info["after_commit"] = actions
-                yield self._writer
+                try:
+                    yield self._writer
+                finally:
+                    transaction.close_cursors()
         except (sa.exc.OperationalError, sqlite3.OperationalError) as error:
             code = getattr(getattr(error, "orig", error), "sqlite_errorcode", None)
             if code == sqlite3.SQLITE_BUSY:
@@ -262,8 +267,24 @@ class Database:
                 ) from None
 
 
-def _driver(connection: sa.Connection) -> sqlite3.Connection:
-    return cast(sqlite3.Connection, connection.connection.dbapi_connection)
+class _Driver(sqlite3.Connection):
+    """A half-read cursor outlasts its transaction, and would hold the next at the same moment."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._cursors: list[sqlite3.Cursor] = []
+
+    def cursor(self) -> sqlite3.Cursor:  # type: ignore[override]
+        self._cursors.append(cursor := super().cursor())
+        return cursor
+
+    def close_cursors(self) -> None:
+        while self._cursors:
+            self._cursors.pop().close()
+
+
+def _driver(connection: sa.Connection) -> _Driver:
+    return cast(_Driver, connection.connection.dbapi_connection)
 
 
 def _open(path: Path) -> sa.Engine:
@@ -277,6 +298,7 @@ def _open(path: Path) -> sa.Engine:
             "timeout": _BUSY_SECONDS,
             "isolation_level": None,
             "check_same_thread": False,
+            "factory": _Driver,
         },
         poolclass=sa.NullPool,
     )

@@ -57,3 +57,23 @@ def test_a_reader_sees_one_moment(catalog):
         with catalog.write() as writer:
             create_collection(writer, "new", layout={})
         assert not existing_ids(reader)
+
+
+@pytest.mark.parametrize("transaction", [Database.read, Database.write], ids=["read", "write"])
+def test_a_half_read_result_does_not_hold_later_transactions_back(catalog, tmp_path, transaction):
+    def create(database, *names):
+        with database.write() as connection:
+            for name in names:
+                create_collection(connection, name, layout={})
+
+    create(catalog, "a", "b", "c")
+    with transaction(catalog) as connection:
+        # As the traceback of an error would, this keeps the cursor alive.
+        unfinished = connection.execute(schema.collections.select())
+        next(unfinished)
+    other = Database(tmp_path / "catalog.sqlite", schema.MIGRATIONS, schema.replies)
+    create(other, "d")
+    other.close()
+    create(catalog, "e")
+    with catalog.read() as connection:
+        assert len(existing_ids(connection)) == 5

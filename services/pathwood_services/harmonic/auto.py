@@ -36,9 +36,11 @@ def rank(pool: Pool, asking: Asking) -> Ranking:
     covariance = kernel(marks @ marks.T)
     np.fill_diagonal(covariance, 1 + mark_noise(pool.grades))
     # The noise keeps this positive definite, and SciPy's checked forms cost more than the work.
-    factor, weights, _ = lapack.sposv(
+    factor, weights, failed = lapack.sposv(
         covariance.T, _targets(marks, pool.grades), lower=True, overwrite_a=True
     )
+    if failed:
+        raise ArithmeticError("the marks' kernel is not positive definite; views must be unit rows")
     fit = np.empty(len(candidates), np.float32)
     for start in range(0, len(candidates), _BLOCK):
         block = slice(start, start + _BLOCK)

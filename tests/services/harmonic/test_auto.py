@@ -129,3 +129,9 @@ def test_words_lead_the_first_page_and_yield_to_marks():
     assert first_class([1, -1] * 10) == {0}
     assert first_class([1, -1] * 10, wording_round=2) == {1}
     assert first_class([1], wording_share=0.2) == {0}
+
+
+def test_a_failed_factorisation_gives_no_ranking():
+    pool = overwritten(planted(MIXED)[0], slice(2), 2 * np.eye(16)[0])
+    with pytest.raises(ArithmeticError, match="positive definite"):
+        scores(pool)

@@ -101,8 +101,8 @@ class Pathwood:
         from threadpoolctl import threadpool_limits
 
         from pathwood_runtime.catalog.collections import Collection
-        from pathwood_services.index import archive
-        from pathwood_services.index.snapshot import Snapshot
+        from pathwood_services.index.replication import archive
+        from pathwood_services.index.replication.snapshot import Snapshot
         from pathwood_services.index.warm_up import warm_up
 
         threadpool_limits(1, "blas")
@@ -115,8 +115,8 @@ class Pathwood:
         from scipy import sparse
 
         from pathwood_learning.arrays import unit
-        from pathwood_services.index.cell_index import CellIndex
-        from pathwood_services.index.views import IndexedViews
+        from pathwood_services.index.cells.cell_index import CellIndex
+        from pathwood_services.index.replication.views import IndexedViews
 
         count, snapshot = len(catalogue.vectors), self._snapshot
         vectors = snapshot.families["embedding"]
@@ -145,7 +145,7 @@ class Pathwood:
 
     def searcher(self, query: np.ndarray, condition: Condition | None, setting: float) -> Callable:
         from pathwood import wire
-        from pathwood_services.index.filters import matching
+        from pathwood_services.index.queries.filters import matching
 
         snapshot, embeddings = self._snapshot, self._snapshot.families["embedding"]
         conditions = wire.pack_struct(as_filter(condition), "the filter")

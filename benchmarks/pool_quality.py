@@ -22,7 +22,7 @@ from pathwood_services.cli.assembly import serving
 from pathwood_services.evaluation.simulation import Protocol, Scores, served, simulate
 from pathwood_services.evaluation.truth import Truth
 from pathwood_services.harmonic import auto
-from pathwood_services.index.upkeep import Upkeep
+from pathwood_services.index.replication.upkeep import Upkeep
 
 _GROWN = 40_000
 _STEP = 100

@@ -23,23 +23,25 @@ from pathwood_runtime.jobs.queue import UNFINISHED, describe_job, find_job
 from pathwood_runtime.pools import NamedPool, pack_pool
 from pathwood_runtime.runtime import Runtime
 from pathwood_runtime.servicer import Chore, Servicer
-from pathwood_services.index import encoders, naming, reencoding, tasks, updates
-from pathwood_services.index.changes import Upsert
-from pathwood_services.index.copies import check_cosine, copy_groups
-from pathwood_services.index.examples import Examples
-from pathwood_services.index.exporting import export_page
-from pathwood_services.index.facets import count_values
-from pathwood_services.index.filters import matching
-from pathwood_services.index.importing import Import
-from pathwood_services.index.listing import names_after
+from pathwood_services.index import tasks
+from pathwood_services.index.columns.selection import Selection
+from pathwood_services.index.encoding import encoders, naming, reencoding
+from pathwood_services.index.encoding.pictures import Pictures
+from pathwood_services.index.items import updates
+from pathwood_services.index.items.changes import Upsert
+from pathwood_services.index.items.exporting import export_page
+from pathwood_services.index.items.importing import Import
+from pathwood_services.index.items.sweeps import Selector
 from pathwood_services.index.messages import describe_collection, describe_items
-from pathwood_services.index.pictures import Pictures
-from pathwood_services.index.pooling import build_pool
-from pathwood_services.index.replicas import Replicas
-from pathwood_services.index.search import Search, require_vectors
-from pathwood_services.index.selection import Selection
-from pathwood_services.index.snapshot import Snapshot
-from pathwood_services.index.sweeps import Selector
+from pathwood_services.index.pools.pooling import build_pool
+from pathwood_services.index.queries.copies import check_cosine, copy_groups
+from pathwood_services.index.queries.examples import Examples
+from pathwood_services.index.queries.facets import count_values
+from pathwood_services.index.queries.filters import matching
+from pathwood_services.index.queries.listing import names_after
+from pathwood_services.index.queries.search import Search, require_vectors
+from pathwood_services.index.replication.replicas import Replicas
+from pathwood_services.index.replication.snapshot import Snapshot
 from pathwood_services.index.warm_up import warm_up
 
 _DEFAULT_FACETS = 10

@@ -19,9 +19,9 @@ from pathwood_runtime.catalog.writes import (
 )
 from pathwood_runtime.jobs.queue import JobKind
 from pathwood_runtime.jobs.work import Work
-from pathwood_services.index import reencoding
-from pathwood_services.index.changes import ITEM_ERRORS, failure, read_annotations
-from pathwood_services.index.pictures import Pictures
+from pathwood_services.index.encoding import reencoding
+from pathwood_services.index.encoding.pictures import Pictures
+from pathwood_services.index.items.changes import ITEM_ERRORS, failure, read_annotations
 
 
 @dataclass

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from pathwood_learning.arrays import unit
-from pathwood_services.index.cell_index import CellIndex
-from pathwood_services.index.names import Names
-from pathwood_services.index.selection import Selection
-from pathwood_services.index.vectors import Vectors, inner_products
+from pathwood_services.index.cells.cell_index import CellIndex
+from pathwood_services.index.columns.names import Names
+from pathwood_services.index.columns.selection import Selection
+from pathwood_services.index.columns.vectors import Vectors, inner_products
 
 _ROWS = 1300
 

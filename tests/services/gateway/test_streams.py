@@ -16,7 +16,7 @@ import pytest
 from pathwood import NotFound
 from pathwood.v1 import index_pb2, jobs_pb2
 from pathwood_services.gateway import relay
-from pathwood_services.index.pictures import Pictures
+from pathwood_services.index.encoding.pictures import Pictures
 from tests.samples import file_bytes, picture
 from tests.servers import InlineServer, wait_until
 from tests.services.gateway.world import connect

@@ -1,6 +1,6 @@
 import pytest
 
-from pathwood_services.index.upkeep import Upkeep
+from pathwood_services.index.replication.upkeep import Upkeep
 from tests.servers import InlineServer
 from tests.services.index.clusters import EXACT_ROWS
 

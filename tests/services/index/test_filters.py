@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from pathwood_services.index import names, postings
-from pathwood_services.index.names import Names
+from pathwood_services.index.columns import names, postings
+from pathwood_services.index.columns.names import Names
 
 TIMES = [
     "2024-03-09",

@@ -5,7 +5,7 @@ import pytest
 
 from pathwood import Example, InvalidArgument, LimitExceeded, NotFound
 from pathwood_learning.arrays import unit
-from pathwood_services.index.views import IndexedViews, ProvisionalViews
+from pathwood_services.index.replication.views import IndexedViews, ProvisionalViews
 from tests.services.index.clusters import CLUSTERS, WIDTH, Mirror, queries
 
 COUNT = 10_000

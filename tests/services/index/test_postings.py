@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pathwood_services.index.postings import Postings
+from pathwood_services.index.columns.postings import Postings
 
 
 @pytest.mark.parametrize("most_values", [1, 3])

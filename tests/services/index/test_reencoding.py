@@ -2,8 +2,8 @@ import pytest
 
 from pathwood import Conflict, FailedPrecondition, JobFailed
 from pathwood_runtime.catalog.schema import chunks, feature_sets, features
-from pathwood_services.index import reencoding
-from pathwood_services.index.pictures import Pictures
+from pathwood_services.index.encoding import reencoding
+from pathwood_services.index.encoding.pictures import Pictures
 from tests.onnx_models import expected_vector, write_image_model
 from tests.samples import COLOURS, picture, write_photos
 from tests.servers import InlineServer

@@ -3,7 +3,7 @@ import pytest
 
 from pathwood import InvalidArgument, LimitExceeded, NotFound, Updated
 from pathwood.v1 import managing_pb2
-from pathwood_services.index import sweeps
+from pathwood_services.index.items import sweeps
 from tests.samples import ids_of
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from pathwood import NotFound
-from pathwood_services.index import archive, upkeep
-from pathwood_services.index.cell_index import CellIndex
-from pathwood_services.index.replica import Replica
-from pathwood_services.index.views import ExactViews, IndexedViews, ProvisionalViews
+from pathwood_services.index.cells.cell_index import CellIndex
+from pathwood_services.index.replication import archive, upkeep
+from pathwood_services.index.replication.replica import Replica
+from pathwood_services.index.replication.views import ExactViews, IndexedViews, ProvisionalViews
 from tests.servers import InlineServer, wait_until
 from tests.services.index.clusters import CLUSTERS, EXACT_ROWS, Mirror, queries
 

@@ -1,0 +1,1 @@
+"""Turning images into features, and managing the encoders that do it."""

@@ -1,0 +1,1 @@
+"""Changing items, and moving them in and out."""

@@ -1,0 +1,1 @@
+"""Answering searches, filters and lists from a snapshot."""

@@ -1,0 +1,1 @@
+"""Holding collections in memory, and keeping them up with the catalog."""

@@ -165,6 +165,9 @@ def test_tags_from_import_to_export(run, ask, name, tmp_path):
         "sea": 11,
         "sky": 11,
     }
+    assert ask("tags", "delete", name, "cat", "sky") == {"items_changed": 21}
+    assert [tag["name"] for tag in ask("tags", "list", name)] == ["sea"]
+    assert {row.split(",")[1] for row in run("tags", "export", name).stdout.split()[1:]} == {"sea"}
     table.write_text("id,tag\nghost,x\n")
     assert (
         "no item matches 'ghost'\n--create-items would add them\n1 rows"

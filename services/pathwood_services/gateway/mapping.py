@@ -18,7 +18,7 @@ _WELL_KNOWN = {
     "google.protobuf.Duration": 'seconds, such as "3600s"',
 }
 _SCALARS = {
-    FieldDescriptor.TYPE_STRING: "valid Unicode text",
+    FieldDescriptor.TYPE_STRING: "valid Unicode text, in quotes",
     FieldDescriptor.TYPE_BYTES: "bytes in base64",
     FieldDescriptor.TYPE_BOOL: "true or false",
     FieldDescriptor.TYPE_FLOAT: "a number that fits 32 bits",

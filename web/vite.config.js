@@ -11,6 +11,12 @@ export default defineConfig({
     assetsInlineLimit: 0,
     modulePreload: false,
     license: { fileName: "licenses.txt" },
-    rolldownOptions: { output: { entryFileNames: "page.js", assetFileNames: "page[extname]" } },
+    rolldownOptions: {
+      output: {
+        entryFileNames: "page.js",
+        chunkFileNames: "[name].js",
+        assetFileNames: "page[extname]",
+      },
+    },
   },
 });

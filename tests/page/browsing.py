@@ -1,7 +1,10 @@
 """Chromium, and the checks that every state of the page must pass."""
 
 import shutil
+from io import BytesIO
 from pathlib import Path
+
+from openpyxl import load_workbook
 
 AXE = Path(__file__).parents[2] / "web/node_modules/axe-core/axe.min.js"
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
@@ -71,3 +74,11 @@ def download(page, control):
     with page.expect_download() as saved:
         control.click()
     return saved.value.path()
+
+
+def download_sheet(page, control):
+    """The rows of the spreadsheet that a click saves, whose text must be marked as text."""
+    rows = list(load_workbook(BytesIO(download(page, control).read_bytes())).active.rows)
+    texts = [cell for row in rows[1:] for cell in row if isinstance(cell.value, str)]
+    assert {(cell.data_type, cell.number_format) for cell in texts} == {("s", "@")}
+    return [tuple(cell.value for cell in row) for row in rows]

@@ -116,6 +116,46 @@ def test_filters_narrow_the_grid_and_come_back_from_a_link(page, animals):
     expect(tiles(page)).to_have_count(9)
 
 
+def test_filters_read_days_and_truth_as_people_type_them(page, client, name):
+    taken = {"a": "2023-12-31T23:00:00", "b": "2024-03-31T18:30:00", "c": "2025-01-01"}
+    metadata = [{"taken": when, "sold": each == "b"} for each, when in taken.items()]
+    client.create_collection(name, dimensions=2).upsert(taken, np.ones((3, 2)), metadata=metadata)
+    page.goto(f"#/collections/{name}")
+    for *condition, wanted in [
+        ("taken", "is", "2024-03-31", "b"),
+        ("taken", "is not", "2024-03-31", "ac"),
+        ("taken", "is at most", "2024-03-31", "ab"),
+        ("taken", "is at least", "2024-01-01", "bc"),
+        ("sold", "is", "TRUE", "b"),
+    ]:
+        add_filter(page, *condition)
+        expect(tiles(page).locator("strong")).to_have_text(list(wanted))
+        button(page, f"Remove {' '.join(condition)}").click()
+    add_filter(page, "taken", "is at least", "31/03/2024")
+    expect(dialog(page).get_by_role("alert")).to_contain_text("a date as 2024-03-31")
+
+
+def test_the_viewer_goes_on_from_an_item_that_has_left_the_filter(page, client, name):
+    client.create_collection(name, encoder=None).upsert(list("abc"), tags=[["todo"]] * 3)
+    page.goto(f'#/collections/{name}?where=[["tags","is","todo"]]&item=b')
+    expect(tiles(page)).to_have_count(3)
+    button(dialog(page), "Remove todo").click()
+    expect(tiles(page)).to_have_count(2)
+    page.keyboard.press("ArrowRight")
+    expect(page.get_by_role("dialog", name="c", exact=True)).to_be_visible()
+
+
+def test_a_double_click_creates_one_collection(page, client, name):
+    page.goto("#/collections")
+    button(page, "New collection").click()
+    page.get_by_label("Name").fill(name)
+    page.get_by_role("radio", name="By colour").check()
+    # A second request would be refused, with an error in the console.
+    button(page, "Create").dblclick()
+    expect(page.get_by_text("No images yet")).to_be_visible()
+    assert client.collection(name).count() == 0
+
+
 def test_an_item_is_opened_tagged_and_deleted_by_keyboard(page, client, name):
     shop = client.create_collection(name, dimensions=2)
     shop.upsert(AWKWARD, np.ones((6, 2)), metadata=[{MARKUP: {"size": MARKUP}}] * 6)

@@ -1,10 +1,8 @@
-import csv
-
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.page.browsing import AWKWARD, MARKUP, audit, button, choose, dialog, download
+from tests.page.browsing import AWKWARD, MARKUP, audit, button, choose, dialog, download_sheet
 from tests.samples import COLOURS, ids_of, picture, sideways_jpeg
 
 pytestmark = pytest.mark.page
@@ -101,9 +99,8 @@ def test_a_search_becomes_a_file_and_a_tag_that_can_be_taken_back(page, photos):
     button(page, "Export").click()
     page.get_by_label("How many").fill("12")
     assert session.refresh().round == 2
-    with download(page, button(page, "Save CSV")).open(encoding="utf-8-sig", newline="") as file:
-        saved = [row["id"] for row in csv.DictReader(file)]
-    assert saved == ["'=1+1" if each == "=1+1" else each for each in ids_of(session.ranking(12))]
+    _, *saved = download_sheet(page, button(page, "Save"))
+    assert [row[:2] for row in saved] == list(enumerate(ids_of(session.ranking(12)), 1))
 
     reds = ids_of(photos.items({"tags": "red"}))
     button(page, "Save as a tag").click()
@@ -169,6 +166,36 @@ def test_marks_outlast_a_round_played_elsewhere(page, animals, expected_errors):
     button(page, "Update results Enter").click()
     expect(page.get_by_text("After 2 rounds")).to_be_visible()
     assert [mark.target for mark in session.marks] == ["dog", asked[0]]
+
+
+def test_marks_that_wait_outlast_a_reload_and_another_screen(page, animals):
+    session = animals.start_session(item="cat-1")
+    page.goto(f"#/search/{animals.name}/{session.id}")
+    asked = shown(page, "Questions")
+    page.keyboard.type("yny")
+    page.reload()
+    page.get_by_role("link", name="Collections").click()
+    page.go_back()
+    expect(page.locator(".round-bar")).to_contain_text("2 yes 1 no")
+    for key in ("u", "Enter", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_text("After 1 round")).to_be_visible()
+    assert [(mark.target, mark.grade) for mark in session.marks] == [(asked[0], 1), (asked[1], -1)]
+    page.reload()
+    expect(page.get_by_text("After 1 round")).to_be_visible()
+
+
+def test_a_double_click_counts_once(page, photos):
+    page.goto(f"#/search/{photos.name}")
+    button(page, "blue-3").click()
+    first = page.locator(".questions .tile-face").first
+    first.hover()
+    # The second half of that click lands on the page that its first half opened.
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    expect(page.get_by_text("No marks yet")).to_be_visible()
+    first.dblclick()
+    expect(page.locator(".round-bar")).to_contain_text("1 yes 0 no")
 
 
 def test_a_phone_searches_by_words_within_a_filter(phone, client, photos):

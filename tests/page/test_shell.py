@@ -63,6 +63,19 @@ def test_a_key_opens_the_page_and_its_images(open_page, tmp_path, expected_error
         expect(page.get_by_label("API key")).to_be_visible()
 
 
+def test_a_picture_comes_back_with_the_server(page, client, name, expected_errors):
+    expected_errors.append("net::ERR_")
+    client.create_collection(name, encoder="classic").upsert(["a"], images=[picture("red")])
+    page.route("**/image?*", lambda route: route.abort())
+    page.goto(f"#/collections/{name}")
+    expect(page.locator(".tile .no-image")).to_be_visible()
+    page.route("**/v1/**", lambda route: route.abort())
+    button(page, "Activity").click()
+    expect(page.get_by_text("Trying again")).to_be_visible()
+    page.unroute_all()
+    expect(page.get_by_alt_text("a", exact=True)).to_have_js_property("naturalWidth", 64)
+
+
 def test_the_page_waits_for_a_stopped_server(open_page, tmp_path, expected_errors):
     expected_errors.append("net::ERR_")
     with InlineServer(tmp_path) as server:

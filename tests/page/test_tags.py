@@ -1,9 +1,7 @@
-import csv
-
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.browsing import AWKWARD, MARKUP, audit, button, dialog, download
+from tests.page.browsing import AWKWARD, MARKUP, audit, button, dialog, download_sheet
 from tests.samples import fill_with_topics
 from tests.servers import wait_until
 
@@ -147,6 +145,42 @@ def test_the_vocabulary_is_kept(page, client, name, expected_errors):
         expect(button(page, chip)).to_be_hidden()
     assert not any(tag.aliases or tag.blocked for tag in archive.tags.vocabulary())
 
-    with download(page, button(page, "Export")).open(encoding="utf-8-sig", newline="") as file:
-        rows = sorted(map(":".join, csv.reader(file)))
-    assert rows == ["a:car", "b:'=1+1", "b:car", "c:IMG", "c:car", "id:tag"]
+    rows = sorted(map(":".join, download_sheet(page, button(page, "Export"))))
+    assert rows == ["a:car", "b:=1+1", "b:car", "c:IMG", "c:car", "id:tag"]
+
+
+def test_a_long_export_keeps_text_as_text(page, client, name):
+    ids, tags = (
+        [f"{n:05}" for n in range(500)],
+        ["007", "1-2", "1E5", "#N/A", "constructor", *AWKWARD],
+    )
+    client.create_collection(name, encoder=None).upsert(ids, tags=[tags] * len(ids))
+    page.goto(f"#/tags/{name}/vocabulary")
+    _, *rows = download_sheet(page, button(page, "Export"))
+    assert sorted(rows) == sorted((each, tag) for each in ids for tag in tags)
+
+
+def test_a_review_goes_on_past_a_deleted_item(page, topics, expected_errors):
+    expected_errors.append("status of 404")
+    topics.train_tags("ease").wait()
+    topics.tags.complete(threshold=0, limit=1).wait()
+    gone, second, *_ = topics.tags.review_queue()
+    page.goto(f"#/tags/{topics.name}")
+    expect(page.locator(".question")).to_be_visible()
+    topics.delete([gone.id])
+    page.keyboard.press("y")
+    expect(page.locator(".toast")).to_contain_text(gone.id)
+    page.keyboard.press("n")
+    wait_until(lambda: verdicts(topics) == {(second.id, second.tag): "rejected"})
+
+
+def test_a_held_key_or_a_double_click_answers_once(page, topics):
+    topics.train_tags("ease").wait()
+    topics.tags.complete(threshold=0, limit=1).wait()
+    queue = [(each.id, each.tag) for each in topics.tags.review_queue()]
+    page.goto(f"#/tags/{topics.name}")
+    button(page, "No N").dblclick()
+    for _ in range(5):
+        page.keyboard.down("y")
+    expect(page.get_by_text(f"{len(queue) - 2} left")).to_be_visible()
+    wait_until(lambda: verdicts(topics) == {queue[0]: "rejected", queue[1]: "accepted"})

@@ -1,5 +1,6 @@
 import "./styles/tokens.css";
 import "./styles/base.css";
+import "./shell/repeats";
 import { QueryClientProvider } from "@tanstack/preact-query";
 import { render } from "preact";
 import { cache } from "./api/cache";

@@ -1,4 +1,4 @@
-import { MutationCache, QueryClient } from "@tanstack/preact-query";
+import { MutationCache, notifyManager, QueryClient } from "@tanstack/preact-query";
 import { clearError, toastError } from "../ui/toasts";
 
 declare module "@tanstack/preact-query" {
@@ -7,6 +7,9 @@ declare module "@tanstack/preact-query" {
     mutationMeta: { inline?: boolean };
   }
 }
+
+// By default a timer tells of a change, so a frame or a second key press can come in between.
+notifyManager.setScheduler(queueMicrotask);
 
 export const cache = new QueryClient({
   mutationCache: new MutationCache({

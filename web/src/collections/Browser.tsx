@@ -19,7 +19,7 @@ import { FormDialog } from "../ui/Dialog";
 /** A collection's items under its filter, and the details of one. */
 export function Browser({ collection }: { collection: Collection }) {
   const { name, dimensions } = collection;
-  const viewed = route.value.query.get("item");
+  const viewed = route.value.query.get("item") ?? undefined;
   const view = (item?: string) => setQuery({ item }, { replace: !!viewed });
   const search = useStartSearch(collection);
   useShortcuts([
@@ -51,12 +51,13 @@ export function Browser({ collection }: { collection: Collection }) {
             )}
           </Tile>
         )}
+        viewed={viewed}
         overlay={(step) =>
           viewed && (
             <ItemViewer
               collection={collection}
               id={viewed}
-              onStep={(by) => view(step(viewed, by)?.id ?? viewed)}
+              onStep={(by) => view(step(by)?.id ?? viewed)}
               onClose={() => view()}
               actions={(item) => <Actions collection={collection} item={item} onGone={view} />}
             />

@@ -6,7 +6,7 @@ import { ChipButton } from "../ui/Chip";
 import { FormDialog } from "../ui/Dialog";
 import { Field } from "../ui/fields";
 import { number } from "../ui/wording";
-import { type Condition, TAGS, TESTS, type Test, toFilter } from "./conditions";
+import { type Condition, isBound, TAGS, TESTS, type Test, toFilter } from "./conditions";
 
 const OFFERED_VALUES = 16;
 
@@ -24,8 +24,12 @@ export function ConditionDialog({ collection, onAdd, onClose }: Props) {
   const offered = (useQuery(facetsQuery(collection, field)).data ?? [])
     .filter(({ value }) => value.toLowerCase().includes(typed.trim().toLowerCase()))
     .slice(0, OFFERED_VALUES);
+  const bounded = test.includes(" at ");
   const submit = async () => {
     const condition: Condition = [field, test, typed.trim()];
+    if (bounded && !isBound(typed.trim())) {
+      throw new Error("Write a number as 1200.5, or a date as 2024-03-31.");
+    }
     // A condition that the server refuses is reported here, where it can be changed.
     await cache.fetchQuery(countQuery(collection, toFilter([condition])));
     onAdd(condition);
@@ -65,7 +69,7 @@ export function ConditionDialog({ collection, onAdd, onClose }: Props) {
       </div>
       <Field
         label="Value"
-        hint={test.includes(" at ") ? "A number, or a date written as 2024-03-31." : undefined}
+        hint={bounded ? "A number, or a date written as 2024-03-31." : undefined}
       >
         <input value={typed} onInput={(event) => setTyped(event.currentTarget.value)} />
       </Field>

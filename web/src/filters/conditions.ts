@@ -39,23 +39,33 @@ export function describe([field, test, value]: Condition): string {
   return test === "is" ? value : `not ${value}`;
 }
 
-/** What typed text may stand for, the text itself first. "007" is only text. */
-function readings(text: string): unknown[] {
-  if (/^-?(0|[1-9]\d*)(\.\d+)?$/.test(text)) return [text, Number(text)];
-  return text === "true" || text === "false" ? [text, text === "true"] : [text];
+const NUMBER = /^-?\d*\.?\d+$/;
+const DAY = /^\d{4}-\d\d-\d\d$/;
+const MOMENT = /^\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?$/;
+
+/** Other text, such as 31/03/2024 or 1,000, would be compared letter by letter. */
+export function isBound(text: string): boolean {
+  return NUMBER.test(text) || (MOMENT.test(text) && !Number.isNaN(Date.parse(text)));
+}
+
+/** The tests that typed text may stand for, any of which can hold. "007" is only text. */
+function equalities(text: string): Filter[] {
+  if (DAY.test(text) && isBound(text)) return [{ $eq: text }, { $gte: text, $lte: text }];
+  if (/^(true|false)$/i.test(text)) return [{ $in: [text, text.toLowerCase() === "true"] }];
+  return [{ $in: NUMBER.test(text) && !/^-?0\d/.test(text) ? [text, Number(text)] : [text] }];
+}
+
+function clause([field, test, text]: Condition): Filter {
+  const bound = NUMBER.test(text) ? Number(text) : text;
+  if (test === "is at least") return { [field]: { $gte: bound } };
+  if (test === "is at most") return { [field]: { $lte: bound } };
+  const equal =
+    field === TAGS
+      ? { [TAGS]: text }
+      : { $or: equalities(text).map((each) => ({ [field]: each })) };
+  return test === "is" ? equal : { $not: equal };
 }
 
 export function toFilter(conditions: Condition[]): Filter | undefined {
-  const parts = conditions.map(([field, test, text]) => {
-    const values = field === TAGS ? [text] : readings(text);
-    const bound = Number.isFinite(Number(text)) ? Number(text) : text;
-    const operators = {
-      is: { $in: values },
-      "is not": { $nin: values },
-      "is at least": { $gte: bound },
-      "is at most": { $lte: bound },
-    };
-    return { [field]: operators[test] };
-  });
-  return parts.length ? { $and: parts } : undefined;
+  return conditions.length ? { $and: conditions.map(clause) } : undefined;
 }

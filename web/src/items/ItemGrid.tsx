@@ -9,13 +9,14 @@ import { Empty, Failure, Loaded } from "../ui/states";
 import { ARROWS } from "./focus";
 import { useVirtualGrid } from "./useVirtualGrid";
 
-/** Scrolls to the item so many places from another, and gives it if it has been loaded. */
-export type Step = (from: string, by: number) => Item | undefined;
+/** Scrolls to the item so many places from the viewed one, and gives it if it has been loaded. */
+export type Step = (by: number) => Item | undefined;
 
 interface Props {
   collection: Collection;
   filter?: Filter;
   tile: (item: Item) => ComponentChildren;
+  viewed?: string;
   /** Something shown over the grid that moves through its items. */
   overlay?: (step: Step) => ComponentChildren;
 }
@@ -41,7 +42,7 @@ function range(start: number, end: number): number[] {
   return Array.from({ length: end - start }, (_, offset) => start + offset);
 }
 
-function Cells({ collection, filter, tile, overlay, count }: Props & { count: number }) {
+function Cells({ collection, filter, tile, viewed, overlay, count }: Props & { count: number }) {
   const scroller = useRef<HTMLDivElement>(null);
   const aspect = collection.encoder ? 1 : 1.6;
   const { start, end, spacer, cells, reveal } = useVirtualGrid(scroller, count, aspect);
@@ -53,11 +54,15 @@ function Cells({ collection, filter, tile, overlay, count }: Props & { count: nu
   });
   const at = (index: number) =>
     pages[Math.floor(index / ITEMS_PER_PAGE) - firstPage]?.data?.[index % ITEMS_PER_PAGE];
-  const step: Step = (from, by) => {
-    const index = range(start, end).find((each) => at(each)?.id === from);
-    if (index === undefined) return undefined;
-    reveal(index + by);
-    return at(index + by);
+  const found = range(start, end).find((each) => at(each)?.id === viewed);
+  const place = useRef(found);
+  place.current = viewed ? (found ?? place.current) : undefined;
+  const step: Step = (by) => {
+    if (place.current === undefined) return undefined;
+    // An edit may have taken the item out of the filter, and the next one then has its place.
+    const index = place.current + (found === undefined && by > 0 ? by - 1 : by);
+    reveal(index);
+    return at(index);
   };
   const failed = pages.find((page) => page.error && !page.data);
   return (

@@ -51,7 +51,7 @@ export function ItemTags({ collection: { name }, item }: { collection: Collectio
         class="row"
         onSubmit={(event) => {
           event.preventDefault();
-          change.mutate({ add: typed });
+          change.mutate({ add: typed }, { onError: () => setTyped((since) => since || typed) });
           setTyped("");
         }}
       >

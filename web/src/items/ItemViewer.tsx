@@ -23,6 +23,8 @@ interface Props {
 
 export function ItemViewer({ collection, id, onStep, onClose, actions, keys }: Props) {
   const query = useQuery({ ...itemsQuery(collection.name, [id]), placeholderData: (last) => last });
+  // The last item's facts hold the layout until this one's arrive, and must not be acted on.
+  const behind = query.isPlaceholderData;
   // The screen's own shortcuts stop at a dialog.
   useLayoutEffect(() => {
     const all: Props["keys"] = {
@@ -44,11 +46,11 @@ export function ItemViewer({ collection, id, onStep, onClose, actions, keys }: P
           item ? (
             <div class="viewer">
               <div class="viewer-stage">
-                <Picture collection={collection} id={item.id} item={item} />
+                <Picture collection={collection} id={id} item={behind ? undefined : item} />
                 <IconButton icon={ChevronLeft} label="Previous" onClick={() => onStep(-1)} />
                 <IconButton icon={ChevronRight} label="Next" onClick={() => onStep(1)} />
               </div>
-              <div class="viewer-facts stack">
+              <div class="viewer-facts stack" inert={behind}>
                 <div class="row wrap">{actions(item)}</div>
                 <ItemTags key={item.id} collection={collection} item={item} />
                 <Facts item={item} />

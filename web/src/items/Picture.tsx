@@ -1,5 +1,6 @@
 import { ImageOff } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
+import { connection } from "../api/client";
 import { imageAddress } from "../api/items";
 import type { Collection, Item } from "../api/types";
 import { metadataFields } from "./metadata";
@@ -14,6 +15,9 @@ interface Props {
 /** An item's image, or else what there is to tell it by. */
 export function Picture({ collection, id, item }: Props) {
   const [failed, setFailed] = useState<string>();
+  // A picture that failed is asked for again once the server is back.
+  const lost = failed !== undefined && connection.value === "lost";
+  useEffect(() => (lost ? () => setFailed(undefined) : undefined), [lost]);
   const pictured = item ? !!item.checksum : !!collection.encoder;
   if (pictured && failed !== id) {
     const address = imageAddress(collection.name, id);

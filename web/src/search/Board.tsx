@@ -36,6 +36,7 @@ export function Board({ collection, session, rounds }: Props) {
   }, [session.revision]);
 
   const markFocused = (grade: Grade) => {
+    if (rounds.busy) return;
     const id = focusedId();
     if (id) rounds.mark("item", [id], grade);
     moveFocus("ArrowRight");

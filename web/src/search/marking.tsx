@@ -1,10 +1,11 @@
 /** The controls that give marks. */
 
 import { Check, Maximize2, X } from "lucide-preact";
+import { useMemo, useRef } from "preact/hooks";
 import type { Collection, Item } from "../api/types";
 import { Tile, TileTool } from "../items/Tile";
 import { Button } from "../ui/Button";
-import type { Rounds } from "./useRounds";
+import type { Grade, Rounds } from "./useRounds";
 
 const ANSWERS = [
   { grade: -1, word: "No", look: "no", icon: X, corner: "left" },
@@ -19,29 +20,42 @@ interface TileProps {
   onView: () => void;
 }
 
-export function MarkTile({ rounds, onView, ...tile }: TileProps) {
-  const { id } = tile;
+/** A round renders the board several times, but a tile only when it has changed. */
+export function MarkTile(props: TileProps) {
+  const { collection, id, item, rounds } = props;
+  const latest = useRef(props);
+  latest.current = props;
   const given = ANSWERS.find(({ grade }) => grade === rounds.pending.item.get(id));
-  return (
-    <Tile
-      {...tile}
-      look={given?.look}
-      state={given && `marked ${given.look}`}
-      onClick={() => rounds.toggle("item", id, 1)}
-    >
-      <TileTool icon={Maximize2} label="View" look="top right view" onClick={onView} />
-      {ANSWERS.map((answer) => (
+  return useMemo(() => {
+    const toggle = (grade: Grade) => latest.current.rounds.toggle("item", id, grade);
+    return (
+      <Tile
+        collection={collection}
+        id={id}
+        item={item}
+        look={given?.look}
+        state={given && `marked ${given.look}`}
+        onClick={() => toggle(1)}
+      >
         <TileTool
-          key={answer.word}
-          icon={answer.icon}
-          label={answer.word}
-          look={`answer bottom ${answer.corner} ${answer.look}`}
-          pressed={answer === given}
-          onClick={() => rounds.toggle("item", id, answer.grade)}
+          icon={Maximize2}
+          label="View"
+          look="top right view"
+          onClick={() => latest.current.onView()}
         />
-      ))}
-    </Tile>
-  );
+        {ANSWERS.map((answer) => (
+          <TileTool
+            key={answer.word}
+            icon={answer.icon}
+            label={answer.word}
+            look={`answer bottom ${answer.corner} ${answer.look}`}
+            pressed={answer === given}
+            onClick={() => toggle(answer.grade)}
+          />
+        ))}
+      </Tile>
+    );
+  }, [collection, id, item, given]);
 }
 
 export function MarkButtons({ id, rounds }: { id: string; rounds: Rounds }) {

@@ -8,40 +8,53 @@ import type { Session } from "../api/types";
 /** 1 is relevant, -1 is not, and 0 takes back an earlier mark. */
 export type Grade = -1 | 0 | 1;
 export type Kind = "item" | "tag";
-export type Marks = Record<Kind, ReadonlyMap<string, Grade>>;
 
-const NONE: Marks = { item: new Map(), tag: new Map() };
+/** No grade drops the marks that were waiting to be sent. */
+type Step = [kind: Kind, names: string[], grade?: Grade];
+
+function outcomeOf(steps: Step[]): Record<Kind, ReadonlyMap<string, Grade>> {
+  const marks = { item: new Map<string, Grade>(), tag: new Map<string, Grade>() };
+  for (const [kind, names, grade] of steps) {
+    for (const name of names)
+      grade == null ? marks[kind].delete(name) : marks[kind].set(name, grade);
+  }
+  return marks;
+}
+
+/** They are kept with the tab, so that Back or a reload loses none. */
+function useSteps(session: string) {
+  const key = `pathwood-marks-${session}`;
+  const [steps, setSteps] = useState<Step[]>(() => JSON.parse(sessionStorage.getItem(key) ?? "[]"));
+  const keep = (latest: Step[]) => {
+    sessionStorage.setItem(key, JSON.stringify(latest));
+    setSteps(latest);
+  };
+  return [steps, keep] as const;
+}
 
 export type Rounds = ReturnType<typeof useRounds>;
 
 export function useRounds(session: Session) {
-  const [steps, setSteps] = useState([NONE]);
-  const pending = steps.at(-1) ?? NONE;
+  const [steps, setSteps] = useSteps(session.id);
+  const pending = outcomeOf(steps);
   const change = useMutation({
     mutationFn: (call: () => Promise<Session>) => call(),
-    onSuccess: () => setSteps([NONE]),
+    onSuccess: () => setSteps([]),
     // Another tab may have played a round. The marks stay, to be sent again.
     onError: () => reloadSession(session.id),
   });
   const busy = change.isPending;
   const count = pending.item.size + pending.tag.size;
 
-  /** No grade drops the marks that were waiting to be sent. */
-  const mark = (kind: Kind, names: string[], grade?: Grade) => {
-    if (busy) return;
-    setSteps((earlier) => {
-      const last = earlier.at(-1) ?? NONE;
-      const grades = new Map(last[kind]);
-      for (const name of names) grade === undefined ? grades.delete(name) : grades.set(name, grade);
-      return [...earlier, { ...last, [kind]: grades }];
-    });
+  const mark = (...step: Step) => {
+    if (!busy) setSteps([...steps, step]);
   };
 
   return {
     pending,
     count,
     busy,
-    canUndo: steps.length > 1 || session.round > 0,
+    canUndo: steps.length > 0 || session.round > 0,
     mark,
     toggle(kind: Kind, name: string, grade: Grade) {
       mark(kind, [name], pending[kind].get(name) === grade ? undefined : grade);
@@ -60,7 +73,7 @@ export function useRounds(session: Session) {
     /** Takes back the last mark that has not been sent, or else the last round. */
     undo() {
       if (busy) return;
-      if (steps.length > 1) setSteps(steps.slice(0, -1));
+      if (steps.length) setSteps(steps.slice(0, -1));
       else if (session.round) change.mutate(() => undoRound(session));
     },
   };

@@ -3,7 +3,7 @@ import { Download, Merge, Plus, SearchX, Tags, Trash2 } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { exportTags, vocabularyQuery } from "../api/tags";
 import type { Collection, Tag } from "../api/types";
-import { csv, saveFile } from "../files/saving";
+import { saveSheet } from "../files/saving";
 import { Button } from "../ui/Button";
 import { Choice } from "../ui/fields";
 import { Empty, Loaded } from "../ui/states";
@@ -33,7 +33,7 @@ function Sheet({ collection, tags }: { collection: string; tags: Tag[] }) {
   const [edit, setEdit] = useState<Edit>();
   const save = useMutation({
     mutationFn: async () =>
-      saveFile(`${collection} tags.csv`, csv([["id", "tag"], ...(await exportTags(collection))])),
+      saveSheet(`${collection} tags`, [["id", "tag"], ...(await exportTags(collection))]),
   });
   const wanted = typed.trim().toLowerCase();
   const found = tags.filter(({ name, aliases }) =>

@@ -2,6 +2,7 @@
 
 import { useMutation } from "@tanstack/preact-query";
 import { useEffect, useState } from "preact/hooks";
+import { ApiError } from "../api/client";
 import { refresh } from "../api/collections";
 import { reviewTag } from "../api/tags";
 import type { PendingTag } from "../api/types";
@@ -17,8 +18,13 @@ export function useDeck(
   const send = useMutation({
     scope: { id: "verdicts" },
     mutationFn: ({ call }: { place: number; call: () => Promise<unknown> }) => call(),
-    // What was not stored is asked again.
-    onError: (_error, { place }) => setAnswers((given) => given.slice(0, place)),
+    // What was not stored is asked again, unless its item has been deleted.
+    onError(error, { place }) {
+      const gone = error instanceof ApiError && error.reason === "NOT_FOUND";
+      setAnswers((given) =>
+        gone ? given.map((each, at) => (at === place ? "skip" : each)) : given.slice(0, place),
+      );
+    },
   });
   useEffect(() => () => void refresh(collection), [collection]);
   const place = answers.length;

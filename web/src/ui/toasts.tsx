@@ -27,6 +27,8 @@ export function clearError() {
   if (shown.value?.failed) dismiss();
 }
 
+addEventListener("hashchange", clearError);
+
 function dismiss() {
   shown.value = undefined;
 }

@@ -170,7 +170,7 @@ class IndexServicer(Servicer):
             # Counting rows is slower than asking a replica, but far quicker than loading one.
             with self._catalog.read() as connection:
                 return pb.Count(count=items.count_items(connection, collection))
-        snapshot = self._replicas[collection].at_least(collection)
+        snapshot = self._replicas.snapshot(collection)
         return pb.Count(count=self._select(snapshot, request.filter).count)
 
     def delete_items(self, request: pb.DeleteItemsRequest) -> pb.Count:
@@ -348,7 +348,7 @@ class IndexServicer(Servicer):
             # Without a filter there is no need to load the collection.
             with self._catalog.read() as connection:
                 return items.all_names(connection, collection, last, count, request.skip)
-        snapshot = self._replicas[collection].at_least(collection)
+        snapshot = self._replicas.snapshot(collection)
         allowed, skip = self._select(snapshot, request.filter), request.skip
         return names_after(self._catalog, snapshot, allowed, last, skip + count)[skip:]
 
@@ -358,4 +358,4 @@ class IndexServicer(Servicer):
     def _snapshot(self, name: str) -> Snapshot:
         # Asking the catalog for the version on each call is what makes every read current.
         collection = self.runtime.collection(name)
-        return self._replicas[collection].at_least(collection)
+        return self._replicas.snapshot(collection)

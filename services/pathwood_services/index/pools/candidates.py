@@ -21,14 +21,14 @@ class Chooser:
         self._words, self._liked = evidence.words, evidence.liked_tags
         self._matches = [words.match(views.snapshot) for words in evidence.words]
         self._family = next((name for name in query if name in views.snapshot.families), None)
-        self.marked = evidence.marked_rows
+        self._marked = evidence.marked_rows
 
     def choose(
         self, query: types_pb2.Query, allowed: Selection, count: int, shown: Mapping[str, Matrix]
     ) -> Indices:
         def attempt(wanted: int) -> tuple[Scored, bool]:
-            listed = self._shortlist(wanted + len(self.marked), allowed)
-            rows = without(listed, self.marked)
+            listed = self._shortlist(wanted + len(self._marked), allowed)
+            rows = without(listed, self._marked)
             found = choose(self._snapshot, query, Scored(rows, self._priority(rows)), count, shown)
             return found, len(found.rows) == count or len(listed) == allowed.count
 

@@ -70,7 +70,8 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
     if request.appended:
         appended = snapshot.rows_of(list(dict.fromkeys(request.appended)))
         appended = appended[(appended >= 0) & allowed.mask[appended]]
-        candidates = np.append(candidates, without(appended, np.append(candidates, chooser.marked)))
+        taken = np.append(candidates, evidence.marked_rows)
+        candidates = np.append(candidates, without(appended, taken))
     count = min(request.background, _MAX_BACKGROUND)
     others = (
         np.append(candidates, snapshot.draw(snapshot.sample, count, request.seed))
@@ -85,7 +86,7 @@ def build_pool(runtime: Runtime, views: Views, request: index_pb2.GetPoolRequest
     features = _take(views, names, rows.clip(0))
     for name, matrix in features.items():
         matrix[: len(stored)] = marks.features[name]
-    wording = chooser.wording(np.append(marks.rows[stored], others))
+    wording = chooser.wording(rows[rows >= 0])
     if wording is not None:
         outside = np.flatnonzero(~stored)
         wording = np.insert(wording, outside - np.arange(len(outside)), marks.grades[outside] > 0)

@@ -16,6 +16,7 @@ from pathwood_runtime.database import Reply
 from pathwood_runtime.runtime import Runtime
 from pathwood_services.index.replication import archive
 from pathwood_services.index.replication.replica import Replica
+from pathwood_services.index.replication.snapshot import Snapshot
 from pathwood_services.index.replication.upkeep import Upkeep
 
 
@@ -33,6 +34,10 @@ class Replicas:
         """Whether it is loaded."""
         held = self._held.get(collection.id)
         return held is not None and held.replica.snapshot is not None
+
+    def snapshot(self, collection: Collection) -> Snapshot:
+        """With every acknowledged write up to the collection's version."""
+        return self[collection].at_least(collection)
 
     def write(
         self, request: Any, reply_type: type[Reply], mutate: Callable[[sa.Connection], Reply]
